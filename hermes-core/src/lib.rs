@@ -1,0 +1,1 @@
+//! An agent loop that uses tools, remembers and learns.

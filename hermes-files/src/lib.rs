@@ -1,0 +1,1 @@
+//! Tolerant reads and locked, atomic writes for the Hermes crates.

@@ -1,0 +1,1 @@
+//! Builds a Hermes agent from a home folder: config, secrets and profiles.

@@ -1,0 +1,1 @@
+//! The HTTP client and model downloads of the Hermes crates.

@@ -1,0 +1,1 @@
+//! Notes, searchable conversations and external memory for agents.

@@ -1,0 +1,1 @@
+//! Finds secrets and injected instructions in text for the Hermes crates.

@@ -1,0 +1,1 @@
+//! A library of skills that an agent reads, writes and tends.

@@ -1,0 +1,1 @@
+//! Search terms and tolerant replacement for the Hermes crates.

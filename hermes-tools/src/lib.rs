@@ -1,0 +1,1 @@
+//! Execution environments, and the tools that an agent runs in them.

@@ -1,0 +1,1 @@
+//! Messages, tools and ids shared by the Hermes crates.

@@ -1,1 +1,22 @@
 //! A scripted model server for the tests of the Hermes crates.
+//!
+//! [`ModelServer`] speaks streamed OpenAI chat completions on loopback and keeps each request.
+
+#![allow(clippy::expect_used, reason = "a test helper fails by panicking")]
+
+mod reply;
+mod server;
+
+use std::path::{Path, PathBuf};
+
+pub use reply::Reply;
+pub use server::ModelServer;
+
+/// A path in the third-party test data, which lies in `$HERMES_TEST_DATA` or else in `shared/`
+/// beside the checkout. Only ignored tests may use it.
+pub fn shared(path: &str) -> PathBuf {
+    let beside = || Path::new(env!("CARGO_MANIFEST_DIR")).join("../../shared");
+    let path = std::env::var_os("HERMES_TEST_DATA").map_or_else(beside, PathBuf::from).join(path);
+    assert!(path.exists(), "{} is missing; set HERMES_TEST_DATA to the test data", path.display());
+    path
+}

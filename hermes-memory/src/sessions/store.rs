@@ -1,0 +1,119 @@
+//! The `SessionStore` trait, and how a session is written to.
+
+use std::any::Any;
+use std::fmt;
+
+use async_trait::async_trait;
+use hermes_types::{Message, MessageId, Scope, SessionId, Usage};
+use serde_json::Value;
+
+use super::{NewMessage, NewSession, SessionInfo, SessionQuery, StoredMessage, StoredSession};
+use crate::MemoryError;
+
+/// Keeps conversations.
+///
+/// A session outside a call's scope is [`NotFound`](crate::MemoryErrorKind::NotFound), exactly
+/// like one that does not exist.
+#[async_trait]
+pub trait SessionStore: Send + Sync {
+    /// Starts an empty session. An id that is taken is a `Conflict`.
+    async fn create(&self, session: NewSession) -> Result<(), MemoryError>;
+
+    /// Reads what is needed to carry a session on. If another session has replaced it, as
+    /// compression in the original does, that one is returned.
+    async fn load(&self, scope: &Scope, id: &SessionId) -> Result<StoredSession, MemoryError>;
+
+    /// Reads everything that was said, in order: also what [`Change::Compact`] took out of the
+    /// context, but not what it put in, nor what was rewound.
+    async fn transcript(
+        &self,
+        scope: &Scope,
+        id: &SessionId,
+    ) -> Result<Vec<StoredMessage>, MemoryError>;
+
+    /// Waits until no one else, in any process, holds the session, and takes it. The lease ends
+    /// when it is dropped or its process dies. Dropping the future gives up the wait.
+    async fn lock(&self, scope: &Scope, id: &SessionId) -> Result<Lease, MemoryError>;
+
+    /// Applies all of `changes`, in order, or none, and updates the lease's revision. On return
+    /// they are durable. Returns the ids of the messages that were added, in order.
+    ///
+    /// A change that the store does not know is `Unsupported`.
+    async fn write(
+        &self,
+        lease: &mut Lease,
+        changes: Vec<Change>,
+    ) -> Result<Vec<MessageId>, MemoryError>;
+
+    /// Lists sessions, the most recently active first.
+    async fn list(
+        &self,
+        scope: &Scope,
+        query: &SessionQuery,
+    ) -> Result<Vec<SessionInfo>, MemoryError>;
+}
+
+/// One change to a session.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum Change {
+    /// Adds a message. It reopens a session that had ended.
+    Append(NewMessage),
+    /// Replaces the context with a shorter one. The old messages stay in the transcript and in
+    /// search; the new ones, being copies and summaries, are in neither.
+    Compact(Vec<Message>),
+    /// Undoes this message and all later ones. They are kept, but leave the context, the
+    /// transcript and search.
+    Rewind(MessageId),
+    /// Sets one key of the session's state. `null` removes the key.
+    SetState(String, Value),
+    /// Counts one call of the named model.
+    AddUsage(String, Usage),
+    /// Names the model that the session now runs on.
+    SetModel(String),
+    /// Sets the title.
+    SetTitle(String),
+    /// Ends the session, with a reason such as `cli_close`. The first reason stays.
+    End(String),
+}
+
+/// The sole right to write to one session.
+pub struct Lease {
+    session: SessionId,
+    revision: u64,
+    guard: Box<dyn Any + Send + Sync>,
+}
+
+impl Lease {
+    /// For a store to call. Dropping `guard` must release the session.
+    pub fn new(session: SessionId, revision: u64, guard: impl Any + Send + Sync) -> Self {
+        Self { session, revision, guard: Box::new(guard) }
+    }
+
+    /// The session that is held.
+    pub fn session(&self) -> &SessionId {
+        &self.session
+    }
+
+    /// An opaque number that changes whenever the session's context or state does. While it
+    /// equals [`StoredSession::revision`], that copy is current.
+    pub fn revision(&self) -> u64 {
+        self.revision
+    }
+
+    /// For a store to call after a write.
+    pub fn set_revision(&mut self, revision: u64) {
+        self.revision = revision;
+    }
+
+    /// The store's own guard, such as a fencing token.
+    pub fn guard<T: Any>(&self) -> Option<&T> {
+        self.guard.downcast_ref()
+    }
+}
+
+impl fmt::Debug for Lease {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Lease").field("session", &self.session).finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,5 @@
+//! Tests against loopback servers.
+
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod client;

@@ -6,6 +6,8 @@ use std::time::SystemTime;
 use hermes_types::{Message, MessageId, SessionId, Usage, UserId};
 use serde_json::Value;
 
+use super::rules::SUBAGENT;
+
 /// A session to be created.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -56,6 +58,15 @@ pub enum Parent {
     Continuation(SessionId),
 }
 
+impl Parent {
+    /// The id of the session that it came from.
+    pub fn id(&self) -> &SessionId {
+        match self {
+            Self::Branch(id) | Self::Delegation(id) | Self::Continuation(id) => id,
+        }
+    }
+}
+
 /// A session without its messages.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -80,12 +91,19 @@ pub struct SessionInfo {
     pub last_active: SystemTime,
     /// Why it ended, if it has.
     pub end_reason: Option<String>,
-    /// How many messages it has.
+    /// How many messages its context has.
     pub message_count: u64,
     /// How many model calls it made.
     pub model_calls: u64,
     /// What those calls used.
     pub usage: Usage,
+}
+
+impl SessionInfo {
+    /// Whether a sub-agent runs in it.
+    pub fn is_delegated(&self) -> bool {
+        self.source == SUBAGENT || matches!(self.parent, Some(Parent::Delegation(_)))
+    }
 }
 
 impl From<NewSession> for SessionInfo {
@@ -198,5 +216,16 @@ pub struct SessionQuery {
 impl Default for SessionQuery {
     fn default() -> Self {
         Self { source: None, title: None, limit: 20, offset: 0 }
+    }
+}
+
+impl SessionQuery {
+    /// Whether a session passes the filters.
+    pub fn matches(&self, session: &SessionInfo) -> bool {
+        let source = match self.source.as_deref() {
+            Some(SUBAGENT) => session.is_delegated(),
+            source => !session.is_delegated() && source.is_none_or(|s| s == session.source),
+        };
+        source && (self.title.is_none() || self.title == session.title)
     }
 }

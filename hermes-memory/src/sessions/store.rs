@@ -2,6 +2,7 @@
 
 use std::any::Any;
 use std::fmt;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use hermes_types::{Message, MessageId, Scope, SessionId, Usage};
@@ -53,6 +54,46 @@ pub trait SessionStore: Send + Sync {
     ) -> Result<Vec<SessionInfo>, MemoryError>;
 }
 
+#[async_trait]
+#[deny(clippy::missing_trait_methods)]
+impl<T: SessionStore + ?Sized> SessionStore for Arc<T> {
+    async fn create(&self, session: NewSession) -> Result<(), MemoryError> {
+        (**self).create(session).await
+    }
+
+    async fn load(&self, scope: &Scope, id: &SessionId) -> Result<StoredSession, MemoryError> {
+        (**self).load(scope, id).await
+    }
+
+    async fn transcript(
+        &self,
+        scope: &Scope,
+        id: &SessionId,
+    ) -> Result<Vec<StoredMessage>, MemoryError> {
+        (**self).transcript(scope, id).await
+    }
+
+    async fn lock(&self, scope: &Scope, id: &SessionId) -> Result<Lease, MemoryError> {
+        (**self).lock(scope, id).await
+    }
+
+    async fn write(
+        &self,
+        lease: &mut Lease,
+        changes: Vec<Change>,
+    ) -> Result<Vec<MessageId>, MemoryError> {
+        (**self).write(lease, changes).await
+    }
+
+    async fn list(
+        &self,
+        scope: &Scope,
+        query: &SessionQuery,
+    ) -> Result<Vec<SessionInfo>, MemoryError> {
+        (**self).list(scope, query).await
+    }
+}
+
 /// One change to a session.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -71,7 +112,8 @@ pub enum Change {
     AddUsage(String, Usage),
     /// Names the model that the session now runs on.
     SetModel(String),
-    /// Sets the title.
+    /// Sets the title, of at most 100 characters; a blank one removes it. One that another
+    /// session of the same user has is a `Conflict`.
     SetTitle(String),
     /// Ends the session, with a reason such as `cli_close`. The first reason stays.
     End(String),

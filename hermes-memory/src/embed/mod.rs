@@ -1,0 +1,5 @@
+//! Text as vectors, for search by meaning.
+
+mod embedder;
+
+pub use embedder::{EmbedPurpose, EmbedRequest, Embedder};

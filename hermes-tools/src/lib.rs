@@ -1,1 +1,36 @@
 //! Execution environments, and the tools that an agent runs in them.
+//!
+//! An [`ExecutionEnv`] is a place: this machine, a container, an SSH host or a hosted sandbox.
+//! [`Shells`] puts it to use, with a workspace for each user and a [`Shell`] for each session. The
+//! tools all work through that shell, so moving them elsewhere means changing one value.
+//!
+//! ```
+//! # #[cfg(feature = "local")]
+//! # #[tokio::main]
+//! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! use hermes_tools::{LocalEnv, Shells};
+//! use hermes_types::UserId;
+//!
+//! # let folder = tempfile::tempdir()?;
+//! let shells = Shells::new(LocalEnv::new(folder.path()));
+//! let shell = shells.shell(&UserId::owner(), &"first".into()).await?;
+//! shell.write("notes/todo.txt", b"water the plants\n").await?;
+//! shell.run("cd notes && export FILE=todo.txt").await?;
+//! assert_eq!(shell.run("cat $FILE").await?.text, "water the plants\n");
+//! shells.close().await?;
+//! # Ok(())
+//! # }
+//! # #[cfg(not(feature = "local"))]
+//! # fn main() {}
+//! ```
+
+mod env;
+mod error;
+
+#[cfg(feature = "local")]
+pub use env::LocalEnv;
+pub use env::{
+    CommandEnd, CommandOutput, EnvInfo, ExecutionEnv, FileInfo, FileKind, Job, JobEvent, Process,
+    ProcessEvent, Shell, ShellCommand, ShellOptions, Shells, SpawnRequest, Workspace,
+};
+pub use error::{EnvError, EnvErrorKind};

@@ -1,0 +1,55 @@
+//! Commands on this machine.
+
+use std::path::PathBuf;
+
+use async_trait::async_trait;
+use hermes_types::Scope;
+use tokio::process::Command;
+
+use super::child;
+use crate::{EnvError, EnvInfo, ExecutionEnv, Process, SpawnRequest, Workspace};
+
+/// Runs commands on this machine, with this program's rights.
+#[derive(Clone, Debug)]
+pub struct LocalEnv {
+    folder: PathBuf,
+}
+
+impl LocalEnv {
+    /// Sessions start in `folder`.
+    pub fn new(folder: impl Into<PathBuf>) -> Self {
+        Self { folder: folder.into() }
+    }
+}
+
+#[async_trait]
+impl ExecutionEnv for LocalEnv {
+    fn info(&self) -> EnvInfo {
+        EnvInfo { on_host: true, persistent: true, ..EnvInfo::new("local") }
+    }
+
+    async fn open(&self, _: &Scope) -> Result<Box<dyn Workspace>, EnvError> {
+        Ok(Box::new(LocalWorkspace { folder: self.folder.clone() }))
+    }
+}
+
+struct LocalWorkspace {
+    folder: PathBuf,
+}
+
+#[async_trait]
+impl Workspace for LocalWorkspace {
+    async fn spawn(&self, request: &SpawnRequest) -> Result<Box<dyn Process>, EnvError> {
+        child::spawn(bash(&request.script), request)
+    }
+
+    fn folder(&self) -> String {
+        self.folder.to_string_lossy().into_owned()
+    }
+}
+
+fn bash(script: &str) -> Command {
+    let mut command = Command::new("bash");
+    command.args(["--norc", "-c", script]).env_remove("BASH_ENV").env_remove("SHELLOPTS");
+    command
+}

@@ -1,0 +1,135 @@
+//! What a backend supplies: transport and lifecycle.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use hermes_types::Scope;
+
+use crate::EnvError;
+
+/// A place where commands run and files live.
+///
+/// An implementation only has to start bash there. [`Shells`](crate::Shells) builds the rest on
+/// that: sessions, timeouts, killing, terminals and file access. The target needs bash 3.2 or later
+/// and the usual POSIX programs.
+#[async_trait]
+pub trait ExecutionEnv: Send + Sync {
+    /// Describes the backend without contacting it.
+    fn info(&self) -> EnvInfo;
+
+    /// Starts, or finds again, the workspace of `scope`. An isolated backend gives each scope its
+    /// own. It is called on first use, and again after the workspace was closed or lost.
+    async fn open(&self, scope: &Scope) -> Result<Box<dyn Workspace>, EnvError>;
+}
+
+#[async_trait]
+#[deny(clippy::missing_trait_methods)]
+impl<T: ExecutionEnv + ?Sized> ExecutionEnv for Arc<T> {
+    fn info(&self) -> EnvInfo {
+        (**self).info()
+    }
+
+    async fn open(&self, scope: &Scope) -> Result<Box<dyn Workspace>, EnvError> {
+        (**self).open(scope).await
+    }
+}
+
+/// One scope's running machine, container or folder.
+#[async_trait]
+pub trait Workspace: Send + Sync {
+    /// Starts `bash -c` with the request's script, connected by three binary-safe streams.
+    async fn spawn(&self, request: &SpawnRequest) -> Result<Box<dyn Process>, EnvError>;
+
+    /// The folder in which new sessions start. `~` and relative paths are resolved on the target.
+    /// The default is wherever bash starts.
+    fn folder(&self) -> String {
+        ".".to_owned()
+    }
+
+    /// Releases the workspace. A persistent one keeps its files for the next
+    /// [`open`](ExecutionEnv::open). A workspace that is dropped instead should release what it can.
+    async fn close(&self) -> Result<(), EnvError> {
+        Ok(())
+    }
+}
+
+/// A running bash. One task may read while another writes.
+///
+/// Dropping it must close the process's input. That is the signal on which the script kills all
+/// that it started, so a backend needs no way to kill; [`Job`](crate::Job) has one.
+#[async_trait]
+pub trait Process: Send + Sync {
+    /// Waits for the next piece of output, or for the end. A piece is at most about 1 MB, and
+    /// output that has not been asked for must not pile up in memory. Dropping the future must lose
+    /// nothing.
+    async fn read(&self) -> Result<ProcessEvent, EnvError>;
+
+    /// Sends bytes to its input.
+    async fn write(&self, bytes: &[u8]) -> Result<(), EnvError>;
+
+    /// Ends its input. Calling it again does nothing.
+    async fn close_input(&self) -> Result<(), EnvError>;
+}
+
+/// What [`Process::read`] returns.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum ProcessEvent {
+    /// Bytes from standard output.
+    Stdout(Vec<u8>),
+    /// Bytes from standard error.
+    Stderr(Vec<u8>),
+    /// The process has ended with this status, and all its output has been delivered.
+    Exited(i32),
+}
+
+/// What [`Workspace::spawn`] is to start.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct SpawnRequest {
+    /// The argument of `bash -c`. It is short and holds no secrets: those travel on the input.
+    pub script: String,
+    /// Variables of this program that the process must not inherit.
+    pub withheld: Vec<String>,
+}
+
+impl SpawnRequest {
+    /// A request that withholds nothing.
+    pub fn new(script: impl Into<String>) -> Self {
+        Self { script: script.into(), withheld: Vec::new() }
+    }
+}
+
+/// What kind of place an [`ExecutionEnv`] is.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct EnvInfo {
+    /// The backend's name, such as `docker`.
+    pub name: String,
+    /// Commands cannot change anyone's real files, and each scope has a sandbox of its own.
+    pub isolated: bool,
+    /// A path means the same file to commands as to this program.
+    pub on_host: bool,
+    /// A sandbox keeps commands from some files, so tools must not open files directly either.
+    pub confined: bool,
+    /// Files outlive [`Workspace::close`].
+    pub persistent: bool,
+}
+
+impl EnvInfo {
+    /// A backend that is somewhere else, is not isolated and keeps nothing.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self {
+            name: name.into(),
+            isolated: false,
+            on_host: false,
+            confined: false,
+            persistent: false,
+        }
+    }
+
+    /// Whether tools may open the target's files with `std::fs`.
+    pub fn allows_direct_access(&self) -> bool {
+        self.on_host && !self.confined
+    }
+}

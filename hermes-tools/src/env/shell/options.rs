@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use hermes_screen::Masker;
 use hermes_types::Secret;
 
 /// The agent's own credentials, which commands have no business with.
@@ -33,6 +34,9 @@ pub struct ShellOptions {
     pub withheld: BTreeSet<String>,
     /// Variables that every session starts with, even if they are also withheld.
     pub variables: BTreeMap<String, Secret>,
+    /// Values that tools mask in what they show, besides those of the withheld variables and
+    /// whatever looks like a key.
+    pub secrets: Vec<Secret>,
 }
 
 impl Default for ShellOptions {
@@ -43,6 +47,16 @@ impl Default for ShellOptions {
             init_files: Vec::new(),
             withheld: WITHHELD.split_whitespace().map(str::to_owned).collect(),
             variables: BTreeMap::new(),
+            secrets: Vec::new(),
         }
+    }
+}
+
+impl ShellOptions {
+    pub(super) fn masker(&self) -> Masker {
+        let keys = self.withheld.iter().filter(|name| !name.ends_with("_URL"));
+        Masker::new()
+            .with_values(keys.filter_map(|name| std::env::var(name).ok()))
+            .with_values(self.secrets.iter().map(Secret::expose))
     }
 }

@@ -1,10 +1,12 @@
 //! Who has which workspace and which shell.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::fmt;
-use std::sync::{Arc, Mutex, Once, Weak};
+use std::sync::{Arc, Mutex, Once, OnceLock, Weak};
 use std::time::Duration;
 
+use hermes_screen::Masker;
 use hermes_types::{Scope, SessionId, ToolContext, UserId};
 use tokio::time::Instant;
 
@@ -31,6 +33,7 @@ struct Pool {
     connections: Mutex<HashMap<UserId, Arc<Connection>>>,
     sessions: Mutex<HashMap<(UserId, SessionId), Arc<Session>>>,
     sweeper: Once,
+    masker: OnceLock<Masker>,
 }
 
 impl Shells {
@@ -46,6 +49,7 @@ impl Shells {
             connections: Mutex::default(),
             sessions: Mutex::default(),
             sweeper: Once::new(),
+            masker: OnceLock::new(),
         }))
     }
 
@@ -57,6 +61,11 @@ impl Shells {
     /// The options in force.
     pub fn options(&self) -> &ShellOptions {
         &self.0.backend.options
+    }
+
+    /// `text` with a placeholder for each secret. Pass output through it before a model sees it.
+    pub fn mask<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        self.0.masker.get_or_init(|| self.options().masker()).mask(text)
     }
 
     /// The shell of the session that makes a tool call.

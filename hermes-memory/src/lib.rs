@@ -7,6 +7,8 @@ mod sessions;
 pub use embed::{EmbedPurpose, EmbedRequest, Embedder};
 pub use error::{MemoryError, MemoryErrorKind};
 pub use sessions::{
-    Change, InMemorySessions, Lease, NewMessage, NewSession, Parent, SessionInfo, SessionQuery,
-    SessionStore, StoredMessage, StoredSession,
+    Change, Deletion, InMemorySessions, Lease, NewMessage, NewSession, Parent, SessionInfo,
+    SessionQuery, SessionStore, StoredMessage, StoredSession,
 };
+#[cfg(feature = "sqlite")]
+pub use sessions::{SqliteOptions, SqliteSessions};

@@ -1,6 +1,6 @@
 //! A session store that keeps nothing on disk.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
 use async_trait::async_trait;
@@ -9,8 +9,8 @@ use serde_json::Value;
 
 use super::rules::{self, no_session};
 use super::{
-    Change, Lease, NewMessage, NewSession, Parent, SessionInfo, SessionQuery, SessionStore,
-    StoredMessage, StoredSession,
+    Change, Deletion, Lease, NewMessage, NewSession, Parent, SessionInfo, SessionQuery,
+    SessionStore, StoredMessage, StoredSession,
 };
 use crate::MemoryError;
 
@@ -150,6 +150,12 @@ impl SessionStore for InMemorySessions {
         if let Some(parent) = &session.parent {
             sessions.get(&Scope::Shared, parent.id())?;
         }
+        if let Some(Parent::Continuation(replaced)) = &session.parent
+            && let Some(replaced) = sessions.by_id.get_mut(replaced)
+        {
+            replaced.info.end_reason = Some(rules::ENDED_BY_COMPRESSION.into());
+            replaced.revision += 1;
+        }
         let session = Session {
             info: session.into(),
             rows: Vec::new(),
@@ -220,9 +226,27 @@ impl SessionStore for InMemorySessions {
         let all = sessions.by_id.values().map(|session| &session.info);
         let mut found: Vec<_> = all
             .filter(|info| scope.covers(&info.user) && query.matches(info))
-            .filter(|info| query.title.is_some() || sessions.continuation(info).is_none())
+            .filter(|info| {
+                query.include_hidden
+                    || query.title.is_some()
+                    || sessions.continuation(info).is_none()
+            })
             .collect();
         found.sort_by_key(|info| std::cmp::Reverse((info.last_active, &info.id)));
         Ok(found.into_iter().skip(query.offset).take(query.limit).cloned().collect())
+    }
+
+    async fn delete(
+        &self,
+        scope: &Scope,
+        deletion: &Deletion,
+    ) -> Result<Vec<SessionInfo>, MemoryError> {
+        let doomed = deletion.select(self.list(scope, &SessionQuery::all()).await?)?;
+        let ids: HashSet<_> = doomed.iter().map(|session| &session.id).collect();
+        self.sessions().by_id.retain(|id, session| {
+            session.info.parent.take_if(|parent| ids.contains(parent.id()));
+            !ids.contains(id)
+        });
+        Ok(doomed)
     }
 }

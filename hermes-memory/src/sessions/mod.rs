@@ -1,12 +1,18 @@
 //! Tier 2: every conversation.
 
+mod deletion;
 mod in_memory;
 mod records;
 mod rules;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 mod store;
 
+pub use deletion::Deletion;
 pub use in_memory::InMemorySessions;
 pub use records::{
     NewMessage, NewSession, Parent, SessionInfo, SessionQuery, StoredMessage, StoredSession,
 };
+#[cfg(feature = "sqlite")]
+pub use sqlite::{SqliteOptions, SqliteSessions};
 pub use store::{Change, Lease, SessionStore};

@@ -54,7 +54,7 @@ pub enum Parent {
     Branch(SessionId),
     /// A sub-agent of that session runs in it. It is left out of listings and search by default.
     Delegation(SessionId),
-    /// It replaced that session, as compression in the original does.
+    /// It replaced that session, as compression in the original does. Creating it ends that one.
     Continuation(SessionId),
 }
 
@@ -207,6 +207,8 @@ pub struct SessionQuery {
     pub source: Option<String>,
     /// Only the one with this title.
     pub title: Option<String>,
+    /// Also sub-agents' sessions, and those that were replaced or archived.
+    pub include_hidden: bool,
     /// How many at most. The default is 20.
     pub limit: usize,
     /// How many to skip.
@@ -215,16 +217,22 @@ pub struct SessionQuery {
 
 impl Default for SessionQuery {
     fn default() -> Self {
-        Self { source: None, title: None, limit: 20, offset: 0 }
+        Self { source: None, title: None, include_hidden: false, limit: 20, offset: 0 }
     }
 }
 
 impl SessionQuery {
-    /// Whether a session passes the filters.
-    pub fn matches(&self, session: &SessionInfo) -> bool {
+    /// Every session, hidden ones included.
+    pub fn all() -> Self {
+        Self { include_hidden: true, limit: usize::MAX, ..Self::default() }
+    }
+
+    /// Whether a session passes the filters of source and title.
+    pub(crate) fn matches(&self, session: &SessionInfo) -> bool {
+        let shown = self.include_hidden || !session.is_delegated();
         let source = match self.source.as_deref() {
             Some(SUBAGENT) => session.is_delegated(),
-            source => !session.is_delegated() && source.is_none_or(|s| s == session.source),
+            source => shown && source.is_none_or(|source| source == session.source),
         };
         source && (self.title.is_none() || self.title == session.title)
     }

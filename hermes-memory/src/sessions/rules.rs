@@ -41,3 +41,9 @@ pub(crate) fn not_in_context(id: MessageId) -> MemoryError {
     let message = format!("message {id} is not in the session's context");
     MemoryError::new(MemoryErrorKind::NotFound, message)
 }
+
+/// FNV-1a. It is stored, so it must never change.
+pub(crate) fn hash(text: &str) -> u64 {
+    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
+    text.bytes().fold(0xcbf2_9ce4_8422_2325, step)
+}

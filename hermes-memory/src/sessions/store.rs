@@ -8,8 +8,10 @@ use async_trait::async_trait;
 use hermes_types::{Message, MessageId, Scope, SessionId, Usage};
 use serde_json::Value;
 
-use super::{NewMessage, NewSession, SessionInfo, SessionQuery, StoredMessage, StoredSession};
-use crate::MemoryError;
+use super::{
+    Deletion, NewMessage, NewSession, SessionInfo, SessionQuery, StoredMessage, StoredSession,
+};
+use crate::{MemoryError, MemoryErrorKind};
 
 /// Keeps conversations.
 ///
@@ -52,6 +54,17 @@ pub trait SessionStore: Send + Sync {
         scope: &Scope,
         query: &SessionQuery,
     ) -> Result<Vec<SessionInfo>, MemoryError>;
+
+    /// Removes sessions for good, from every index too, and returns them. Sessions that came from
+    /// them and stay lose their parent. By default it is `Unsupported`.
+    async fn delete(
+        &self,
+        scope: &Scope,
+        deletion: &Deletion,
+    ) -> Result<Vec<SessionInfo>, MemoryError> {
+        let _ = (scope, deletion);
+        Err(MemoryError::new(MemoryErrorKind::Unsupported, "this session store cannot delete"))
+    }
 }
 
 #[async_trait]
@@ -91,6 +104,14 @@ impl<T: SessionStore + ?Sized> SessionStore for Arc<T> {
         query: &SessionQuery,
     ) -> Result<Vec<SessionInfo>, MemoryError> {
         (**self).list(scope, query).await
+    }
+
+    async fn delete(
+        &self,
+        scope: &Scope,
+        deletion: &Deletion,
+    ) -> Result<Vec<SessionInfo>, MemoryError> {
+        (**self).delete(scope, deletion).await
     }
 }
 

@@ -1,0 +1,8 @@
+//! The optional parts of an agent. Each module holds a [`Layer`](crate::layer::Layer) and the
+//! builder methods that add it.
+
+mod clarify;
+mod context_files;
+pub(crate) mod delegate;
+pub(crate) mod recall;
+mod todo;

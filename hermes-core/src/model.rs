@@ -1,0 +1,154 @@
+//! One model call: hooks, the stream, its events and its span.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU32, Ordering};
+
+use futures::StreamExt;
+use hermes_providers::{
+    ChatEvent, ChatRequest, ChatResponse, ModelInfo, Provider, ResponseBuilder,
+};
+use hermes_types::{Message, ToolContext, Usage};
+use tracing::Instrument;
+use tracing::field::Empty;
+
+use crate::event::Events;
+use crate::hook::guarded;
+use crate::{Error, ErrorKind, Event, Hook};
+
+/// Work beside the conversation, which [`AgentBuilder::auxiliary`](crate::AgentBuilder::auxiliary)
+/// can give to another model.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Task {
+    /// Summarising a long conversation.
+    Compression,
+    /// Running a sub-agent.
+    Delegation,
+    /// Describing a picture.
+    Vision,
+    /// Merging notes.
+    NoteMerge,
+    /// Reviewing a turn for something to learn.
+    Review,
+    /// Tending the skill library.
+    Curator,
+}
+
+/// Assumed until a setting, the provider or a context-too-long error says otherwise.
+const DEFAULT_CONTEXT_LENGTH: u32 = 128_000;
+
+/// A provider, and what has been learnt about its model.
+#[derive(Clone)]
+pub(crate) struct Model {
+    pub(crate) provider: Arc<dyn Provider>,
+    context_length: Arc<AtomicU32>,
+}
+
+impl Model {
+    pub(crate) fn new(provider: Arc<dyn Provider>) -> Self {
+        let known = provider.model().context_length.filter(|&tokens| tokens > 0);
+        Self { provider, context_length: Arc::new(known.unwrap_or(DEFAULT_CONTEXT_LENGTH).into()) }
+    }
+
+    pub(crate) fn info(&self) -> ModelInfo {
+        self.provider.model()
+    }
+
+    pub(crate) fn context_length(&self) -> usize {
+        self.context_length.load(Ordering::Relaxed) as usize
+    }
+
+    /// Sets the context length for every session on this model.
+    pub(crate) fn set_context_length(&self, tokens: u32) {
+        self.context_length.store(tokens, Ordering::Relaxed);
+    }
+}
+
+/// One request and its reply. It keeps what has arrived when the call fails or is dropped.
+#[derive(Default)]
+pub(crate) struct Exchange {
+    reply: ResponseBuilder,
+    usage: Option<Usage>,
+}
+
+impl Exchange {
+    pub(crate) fn usage(&self) -> Usage {
+        self.usage.unwrap_or_else(|| self.reply.usage())
+    }
+
+    /// The part of an unfinished reply that arrived.
+    pub(crate) fn partial(&self) -> &Message {
+        self.reply.message()
+    }
+
+    pub(crate) async fn run(
+        &mut self,
+        model: &Model,
+        request: &ChatRequest,
+        hooks: &[Arc<dyn Hook>],
+        context: &ToolContext,
+        events: &Events,
+    ) -> Result<ChatResponse, Error> {
+        let vetoed =
+            |veto| Error::new(ErrorKind::Vetoed, format!("a hook stopped the model call: {veto}"));
+        let mut request = Cow::Borrowed(request);
+        for hook in hooks {
+            guarded(hook.before_model(request.to_mut(), context)).await.map_err(vetoed)?;
+        }
+
+        let span = tracing::info_span!(
+            "chat",
+            otel.name = format!("chat {}", model.info().name),
+            otel.kind = "client",
+            gen_ai.operation.name = "chat",
+            gen_ai.request.model = model.info().name,
+            gen_ai.conversation.id = context.session().as_str(),
+            gen_ai.usage.input_tokens = Empty,
+            gen_ai.usage.output_tokens = Empty,
+            "error.type" = Empty,
+        );
+        let received = self.receive(model, &request, events).instrument(span.clone()).await;
+        let mut response = received.inspect_err(|error| {
+            span.record("error.type", tracing::field::debug(error.kind()));
+        })?;
+        self.usage = Some(response.usage);
+        span.record("gen_ai.usage.input_tokens", response.usage.input_tokens);
+        span.record("gen_ai.usage.output_tokens", response.usage.output_tokens);
+
+        let streamed = (!hooks.is_empty()).then(|| response.message.text().into_owned());
+        for hook in hooks {
+            let verdict = guarded(hook.after_model(&mut response, context)).await;
+            verdict.inspect_err(|_| events.emit(|| Event::Restart)).map_err(vetoed)?;
+        }
+        if streamed.is_some_and(|streamed| streamed != response.message.text()) {
+            events.emit(|| Event::Restart);
+            events.emit(|| Event::Text(response.message.text().into_owned()));
+        }
+        events.emit(|| Event::Replied(response.usage));
+        Ok(response)
+    }
+
+    async fn receive(
+        &mut self,
+        model: &Model,
+        request: &ChatRequest,
+        events: &Events,
+    ) -> Result<ChatResponse, hermes_providers::ProviderError> {
+        let mut stream = model.provider.stream(request).await?;
+        while let Some(event) = stream.next().await.transpose()? {
+            match &event {
+                ChatEvent::Text(text) if !text.is_empty() => {
+                    events.emit(|| Event::Text(text.clone()))
+                }
+                ChatEvent::Reasoning(text) if !text.is_empty() => {
+                    events.emit(|| Event::Reasoning(text.clone()))
+                }
+                ChatEvent::Restart => events.emit(|| Event::Restart),
+                _ => {}
+            }
+            self.reply.push(event);
+        }
+        self.reply.finish()
+    }
+}

@@ -1,0 +1,197 @@
+//! Starting and resuming sessions.
+
+use std::any::Any;
+use std::fmt;
+use std::sync::{Arc, Mutex};
+
+use hermes_memory::{
+    InMemorySessions, NewSession, Parent, SessionQuery, SessionStore, StoredSession,
+};
+use hermes_types::{Approver, Notice, Scope, SessionId, UserId};
+
+use super::{Conversation, Options, Session, SessionContext};
+use crate::model::Model;
+use crate::toolbox::names;
+use crate::{Agent, Budget, Error, ErrorKind};
+
+/// Prepares a [`Session`]. By default it is the owner's, with the source `cli`.
+#[must_use]
+pub struct SessionBuilder {
+    agent: Agent,
+    user: UserId,
+    id: Option<SessionId>,
+    pub(crate) model: Model,
+    pub(crate) parent: Option<Parent>,
+    pub(crate) options: Options,
+}
+
+impl SessionBuilder {
+    pub(crate) fn new(agent: Agent) -> Self {
+        let options = Options {
+            source: "cli".into(),
+            cwd: None,
+            author: None,
+            instructions: Vec::new(),
+            only_tools: None,
+            budget: agent.0.budget,
+            approver: agent.0.approver.clone(),
+            on_notice: None,
+            extensions: Vec::new(),
+            ancestors: Vec::new(),
+            side: None,
+        };
+        Self {
+            model: agent.0.model.clone(),
+            agent,
+            user: UserId::owner(),
+            id: None,
+            parent: None,
+            options,
+        }
+    }
+
+    /// Sets whose session it is. Any name is a guest, with notes and conversations of their own.
+    pub fn user(mut self, user: impl Into<UserId>) -> Self {
+        self.user = user.into();
+        self
+    }
+
+    /// Sets the id of a new session. By default one is made up.
+    pub fn id(mut self, id: impl Into<SessionId>) -> Self {
+        self.id = Some(id.into());
+        self
+    }
+
+    /// Records where the session takes place, such as `telegram`.
+    pub fn source(mut self, source: impl Into<String>) -> Self {
+        self.options.source = source.into();
+        self
+    }
+
+    /// Records the directory that the session was started in, for listings and for resuming there.
+    pub fn cwd(mut self, directory: impl Into<String>) -> Self {
+        self.options.cwd = Some(directory.into());
+        self
+    }
+
+    /// Sets the name that is stored with the user's messages, unless a message has its own.
+    pub fn author(mut self, name: impl Into<String>) -> Self {
+        self.options.author = Some(name.into());
+        self
+    }
+
+    /// Adds text to the system prompt of a new session. A resumed one keeps its prompt.
+    pub fn instructions(mut self, text: impl Into<String>) -> Self {
+        self.options.instructions.push(text.into());
+        self
+    }
+
+    /// Offers only the named tools. It never adds to what the user may have.
+    pub fn only_tools(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.options.only_tools = Some(names(tools));
+        self
+    }
+
+    /// Replaces the agent's budget for each message of this session.
+    pub fn budget(mut self, budget: Budget) -> Self {
+        self.options.budget = budget;
+        self
+    }
+
+    /// Replaces the agent's approver for this session.
+    pub fn approver(mut self, approver: impl Approver + 'static) -> Self {
+        self.options.approver = Some(Arc::new(approver));
+        self
+    }
+
+    /// Receives the notices that arise outside a turn, such as what was learnt in the background.
+    /// Without this they come with the next turn. The function must not block.
+    pub fn on_notice(mut self, on_notice: impl Fn(Notice) + Send + Sync + 'static) -> Self {
+        self.options.on_notice = Some(Arc::new(on_notice));
+        self
+    }
+
+    /// Attaches a value that tools and hooks get from
+    /// [`ToolContext::extension`](hermes_types::ToolContext::extension).
+    pub fn extension(mut self, value: impl Any + Send + Sync) -> Self {
+        self.options.extensions.push(Arc::new(value));
+        self
+    }
+
+    /// Starts a new session, and freezes its system prompt and tools.
+    pub async fn start(self) -> Result<Session, Error> {
+        let mut new = NewSession::new(self.user.clone(), &self.options.source);
+        new.id = self.id.clone().unwrap_or(new.id);
+        new.model = Some(self.model.info().name);
+        new.parent = self.parent.clone();
+        new.cwd = self.options.cwd.clone();
+        new.started_at = self.agent.now();
+        let shared = self.agent.sessions().filter(|_| self.options.side.is_none()).cloned();
+        let store = shared.unwrap_or_else(|| Arc::new(InMemorySessions::new()));
+        let session = self.open(store.clone(), StoredSession::new(new.clone().into())).await?;
+        store.create(new).await?;
+        Ok(session)
+    }
+
+    /// Carries on a stored session of this user, with the prompt and tools that it had.
+    pub async fn resume(self, id: impl Into<SessionId>) -> Result<Session, Error> {
+        let store = self.store()?;
+        let stored = store.load(&Scope::user(self.user.clone()), &id.into()).await?;
+        self.open(store, stored).await
+    }
+
+    /// Carries on the session, of this user and source, that was last written to.
+    pub async fn resume_latest(self) -> Result<Session, Error> {
+        let (store, scope) = (self.store()?, Scope::user(self.user.clone()));
+        let mut query = SessionQuery::default();
+        query.source = Some(self.options.source.clone());
+        loop {
+            let page = store.list(&scope, &query).await?;
+            if page.is_empty() {
+                return Err(Error::new(
+                    ErrorKind::NotFound,
+                    "there is no earlier session to continue",
+                ));
+            }
+            query.offset += page.len();
+            if let Some(latest) = page.into_iter().find(|session| session.message_count > 0) {
+                return self.resume(latest.id).await;
+            }
+        }
+    }
+
+    fn store(&self) -> Result<Arc<dyn SessionStore>, Error> {
+        let missing = || {
+            Error::invalid(
+                "this agent stores no sessions; give it a store with `AgentBuilder::sessions`",
+            )
+        };
+        self.agent.sessions().cloned().ok_or_else(missing)
+    }
+
+    async fn open(
+        self,
+        store: Arc<dyn SessionStore>,
+        stored: StoredSession,
+    ) -> Result<Session, Error> {
+        self.options.budget.check()?;
+        let context = Arc::new(SessionContext {
+            agent: self.agent,
+            id: stored.info.id.clone(),
+            user: self.user,
+            options: self.options,
+            store,
+            model: Mutex::new(self.model),
+            control: Mutex::default(),
+            values: Mutex::default(),
+        });
+        let conversation = Conversation::open(&context, stored).await?;
+        Ok(Session { context, conversation: Arc::new(conversation.into()) })
+    }
+}
+
+impl fmt::Debug for SessionBuilder {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("SessionBuilder").field("user", &self.user).finish_non_exhaustive()
+    }
+}

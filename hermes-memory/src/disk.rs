@@ -1,0 +1,51 @@
+//! What the notes files and the outbox of external memory both need.
+
+use std::path::Path;
+
+use hermes_files::{FileError, FileErrorKind};
+use sha2::{Digest, Sha256};
+
+use crate::{MemoryError, MemoryErrorKind};
+
+/// Runs file work off the async threads.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, MemoryError> + Send + 'static,
+) -> Result<T, MemoryError> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| {
+        MemoryError::new(MemoryErrorKind::Unavailable, "the work was cut off").with_source(error)
+    })?
+}
+
+pub(crate) fn file_error(error: FileError) -> MemoryError {
+    let kind = match error.kind() {
+        FileErrorKind::TooLarge | FileErrorKind::NotAFile => MemoryErrorKind::Corrupt,
+        _ => MemoryErrorKind::Unavailable,
+    };
+    MemoryError::new(kind, error.to_string())
+}
+
+pub(crate) fn io_error(
+    action: &'static str,
+    path: &Path,
+) -> impl FnOnce(std::io::Error) -> MemoryError {
+    move |error| file_error(FileError::io(action, path, error))
+}
+
+/// The first 128 bits of SHA-256, in hexadecimal.
+pub(crate) fn digest(bytes: &[u8]) -> String {
+    Sha256::digest(bytes).iter().take(16).map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// A guest's name in at most 57 characters of `a-z`, `0-9` and `_`, for a folder or an id in a
+/// service. Different names give different keys, also where case is ignored.
+pub(crate) fn user_key(name: &str) -> String {
+    let plain = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
+    if (1..=32).contains(&name.len()) && name.chars().all(plain) {
+        return name.to_owned();
+    }
+    let lower = name.to_ascii_lowercase();
+    let words: Vec<&str> = lower.split(|c| !plain(c)).filter(|word| !word.is_empty()).collect();
+    let hint: String = words.join("_").chars().take(24).collect();
+    let hint = if hint.is_empty() { "user" } else { hint.trim_end_matches('_') };
+    format!("{hint}_{}", digest(name.as_bytes()))
+}

@@ -1,0 +1,5 @@
+//! Tests through the public API.
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+#[cfg(all(feature = "notes", feature = "testing"))]
+mod notes;

@@ -26,6 +26,9 @@
 
 mod env;
 mod error;
+mod terminal;
+#[cfg(feature = "testing")]
+pub mod testing;
 
 #[cfg(feature = "local")]
 pub use env::LocalEnv;
@@ -34,3 +37,4 @@ pub use env::{
     ProcessEvent, Shell, ShellCommand, ShellOptions, Shells, SpawnRequest, Workspace,
 };
 pub use error::{EnvError, EnvErrorKind};
+pub use terminal::TerminalTools;

@@ -14,3 +14,7 @@ pub use shell::{
     ShellOptions, Shells,
 };
 pub use transport::{EnvInfo, ExecutionEnv, Process, ProcessEvent, SpawnRequest, Workspace};
+
+#[cfg(feature = "testing")]
+pub(crate) use shell::GREETING;
+pub(crate) use shell::{Tail, lock, random_id, without_cut_start};

@@ -14,11 +14,14 @@ mod records;
 mod script;
 mod session;
 
+pub(crate) use capture::{Tail, without_cut_start};
 pub use command::{CommandEnd, CommandOutput, ShellCommand};
 pub use files::{FileInfo, FileKind};
 pub use job::{Job, JobEvent};
 pub use options::ShellOptions;
 pub use pool::Shells;
+#[cfg(feature = "testing")]
+pub(crate) use script::GREETING;
 pub use session::Shell;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

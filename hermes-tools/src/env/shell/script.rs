@@ -8,7 +8,7 @@ use crate::ShellOptions;
 /// has no single quote, backslash or newline, so any login shell passes it on unchanged.
 pub(super) const BOOTSTRAP: &str =
     r#"printf %s-ready hermes; IFS= read -r -d "" script && eval "$script""#;
-pub(super) const GREETING: &str = "hermes-ready";
+pub(crate) const GREETING: &str = "hermes-ready";
 
 /// `text` as one word.
 pub(crate) fn quote(text: &str) -> String {

@@ -1,0 +1,6 @@
+//! Tests of the crate through its public interface.
+
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+#[cfg(all(feature = "local", feature = "testing"))]
+mod envs;

@@ -12,9 +12,11 @@
 
 mod client;
 mod error;
+mod hub;
 mod response;
 mod tls;
 
 pub use client::{builder, builder_for, client, client_for, is_loopback};
 pub use error::{HttpError, HttpErrorKind};
+pub use hub::{DownloadProgress, ModelHub};
 pub use response::{read_body, read_prefix, retry_after};

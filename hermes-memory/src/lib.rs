@@ -9,8 +9,12 @@ mod sessions;
 #[cfg(feature = "testing")]
 pub mod testing;
 
+#[cfg(feature = "embeddings")]
+pub use embed::MiniLm;
 pub use embed::{EmbedPurpose, EmbedRequest, Embedder};
 pub use error::{MemoryError, MemoryErrorKind};
+#[cfg(feature = "embeddings")]
+pub use hermes_http::{DownloadProgress, ModelHub};
 #[cfg(feature = "notes")]
 pub use notes::FileMemory;
 pub use notes::{

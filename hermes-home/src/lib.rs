@@ -1,1 +1,37 @@
 //! Builds a Hermes agent from a home folder: config, secrets and profiles.
+//!
+//! This is the only crate that reads `config.yaml` and `.env`. It holds no global state and never
+//! changes the process's environment, so several homes can be open at once.
+//!
+//! ```no_run
+//! use hermes_home::{Home, HomeDir, RunOptions};
+//!
+//! # async fn run() -> Result<(), Box<dyn std::error::Error>> {
+//! let home = Home::open(HomeDir::locate(None)?.path())?;
+//! let agent = home.agent(&RunOptions::default()).await?;
+//! let mut session = agent.session().start().await?;
+//! session.send("What did we decide yesterday?").await?;
+//! # Ok(())
+//! # }
+//! ```
+
+mod check;
+mod config;
+mod dir;
+mod doctor;
+mod env;
+mod error;
+mod home;
+mod keys;
+mod options;
+mod profiles;
+mod wiring;
+
+pub use check::{Check, Health};
+pub use config::{Config, ConfigEditor};
+pub use dir::HomeDir;
+pub use env::Env;
+pub use error::{HomeError, HomeErrorKind};
+pub use home::Home;
+pub use options::RunOptions;
+pub use profiles::Profiles;

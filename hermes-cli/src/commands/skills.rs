@@ -1,0 +1,12 @@
+//! `hermes skills`
+
+use crate::context::Context;
+use crate::failure::{Failure, Outcome};
+
+#[derive(clap::Args)]
+pub(crate) struct Args {}
+
+pub(crate) async fn run(_args: Args, context: &Context) -> Outcome {
+    context.home()?;
+    Err(Failure::new("`hermes skills` is not built yet"))
+}

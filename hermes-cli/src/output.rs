@@ -1,0 +1,133 @@
+//! Everything that the binary prints goes through here.
+//!
+//! Results go to stdout and all else to stderr. Control characters are removed, so that stored or
+//! downloaded text cannot drive the terminal.
+
+use std::borrow::Cow;
+use std::fmt::Display;
+use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::time::SystemTime;
+
+use serde::Serialize;
+use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
+
+use crate::failure::{Failure, Outcome};
+
+/// Prints a line of the result.
+pub(crate) fn line(text: impl Display) {
+    raw(&format!("{}\n", clean(&text.to_string())));
+}
+
+/// Prints the result as JSON.
+pub(crate) fn json(value: &impl Serialize) -> Outcome {
+    raw(&(escape_controls(&serde_json::to_string_pretty(value)?) + "\n"));
+    Ok(())
+}
+
+/// Prints rows in columns, one line each. On a terminal, the widest cells are cut to fit.
+pub(crate) fn table<const N: usize>(headers: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+    let rows = rows.into_iter().map(|row| row.map(|cell| one_line(&cell)));
+    let rows: Vec<_> = std::iter::once(headers.map(str::to_uppercase)).chain(rows).collect();
+    let mut widths: [usize; N] =
+        std::array::from_fn(|i| rows.iter().map(|row| row[i].width()).max().unwrap_or(0));
+    let room = columns().map_or(usize::MAX, |columns| columns.saturating_sub(2 * N));
+    // The first column names the row, and is what gets copied into the next command.
+    while widths.iter().sum::<usize>() > room
+        && let Some(widest) = widths.iter_mut().skip(1).filter(|width| **width > 8).max()
+    {
+        *widest -= 1;
+    }
+    for row in rows {
+        let cells = row.iter().zip(widths).map(|(cell, width)| {
+            let cell = fit(cell, width);
+            format!("{cell}{}", " ".repeat(width.saturating_sub(cell.width())))
+        });
+        line(cells.collect::<Vec<_>>().join("  ").trim_end());
+    }
+}
+
+/// Tells the user something that is not part of the result.
+pub(crate) fn note(text: impl Display) {
+    let _ = writeln!(io::stderr(), "{}", clean(&text.to_string()));
+}
+
+pub(crate) fn warn(text: impl Display) {
+    note(format_args!("warning: {text}"));
+}
+
+/// Asks before something is destroyed, unless `-y` was given. A refusal is a failure.
+pub(crate) fn confirm(question: &str, yes: bool) -> Outcome {
+    if yes {
+        return Ok(());
+    }
+    if !can_prompt() {
+        return Err(Failure::usage(format!("{question} There is no terminal to ask on; pass -y.")));
+    }
+    let agreed = dialoguer::Confirm::new().with_prompt(clean(question)).default(false).interact()?;
+    if agreed { Ok(()) } else { Err(Failure::new("nothing was changed")) }
+}
+
+pub(crate) fn can_prompt() -> bool {
+    io::stdin().is_terminal() && io::stderr().is_terminal()
+}
+
+/// A moment in the local time zone, to the minute.
+pub(crate) fn time(when: SystemTime) -> String {
+    let Ok(when) = jiff::Timestamp::try_from(when) else { return "?".into() };
+    jiff::tz::TimeZone::system().to_datetime(when).strftime("%Y-%m-%d %H:%M").to_string()
+}
+
+/// Writes to stdout as it is. Output that cannot be delivered ends the process, as in other Unix
+/// tools: quietly if the reader has left, and otherwise with an error.
+pub(crate) fn raw(text: &str) {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Ok(()) => {}
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(0),
+        Err(error) => {
+            note(format_args!("error: cannot write the output: {error}"));
+            std::process::exit(1);
+        }
+    }
+}
+
+/// The width of the terminal, if stdout is one.
+pub(crate) fn columns() -> Option<usize> {
+    dialoguer::console::Term::stdout().size_checked().map(|(_, columns)| columns.into())
+}
+
+/// Controls, and the marks that reorder text so that it reads as something else.
+fn is_unsafe(c: char) -> bool {
+    c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` without anything that a terminal would obey. What followed an escape stays visible.
+pub(crate) fn clean(text: &str) -> Cow<'_, str> {
+    if text.contains(is_unsafe) { text.replace(is_unsafe, "").into() } else { text.into() }
+}
+
+/// JSON with the controls that it may legally contain written as escapes.
+pub(crate) fn escape_controls(json: &str) -> String {
+    let mut escaped = String::with_capacity(json.len());
+    for c in json.chars() {
+        if is_unsafe(c) { escaped += &format!("\\u{:04x}", u32::from(c)) } else { escaped.push(c) }
+    }
+    escaped
+}
+
+pub(crate) fn one_line(text: &str) -> String {
+    clean(text).split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
+/// `text` in at most `width` terminal cells.
+pub(crate) fn fit(text: &str, width: usize) -> Cow<'_, str> {
+    if text.width() <= width {
+        return text.into();
+    }
+    let mut used = 1;
+    let fits = |c: &char| {
+        used += c.width().unwrap_or(0);
+        used <= width
+    };
+    text.chars().take_while(fits).chain(['…']).collect::<String>().into()
+}

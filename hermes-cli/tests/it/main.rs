@@ -1,0 +1,4 @@
+//! The real binary, each test in a scratch home of its own.
+#![allow(clippy::unwrap_used, clippy::expect_used, dead_code)]
+
+mod support;

@@ -1,0 +1,60 @@
+//! Turns a home into an agent. Each area has a module with the same three items:
+//!
+//! - `KEYS`: the config keys that it acts on. `*` stands for any one name, and a key covers all
+//!   below it. Other keys are reported as unused, or as misspellings of these.
+//! - `apply`: adds the area to the builder. It runs at every start, so it does nothing that can wait.
+//! - `check`: tries the area out for `hermes doctor`, without changing the home.
+//!
+//! What an area offers beyond that is an `impl Home` block in its module.
+
+mod agent;
+mod memory;
+mod model;
+mod sessions;
+mod skills;
+mod terminal;
+mod tools;
+
+use hermes_core::{Agent, AgentBuilder};
+
+use crate::{Check, Home, HomeError, RunOptions};
+
+pub(crate) const KEYS: &[&[&str]] = &[
+    agent::KEYS,
+    model::KEYS,
+    sessions::KEYS,
+    memory::KEYS,
+    skills::KEYS,
+    terminal::KEYS,
+    tools::KEYS,
+];
+
+impl Home {
+    /// The agent that this home describes.
+    pub async fn agent(&self, options: &RunOptions) -> Result<Agent, HomeError> {
+        self.agent_builder(options).await?.build().map_err(HomeError::other)
+    }
+
+    /// The same agent before it is built, for adding tools and hooks of your own.
+    pub async fn agent_builder(&self, options: &RunOptions) -> Result<AgentBuilder, HomeError> {
+        let mut builder = Agent::builder(model::provider(self, options).await?);
+        builder = model::apply(self, options, builder).await?;
+        builder = agent::apply(self, options, builder).await?;
+        builder = sessions::apply(self, options, builder).await?;
+        builder = memory::apply(self, options, builder).await?;
+        builder = skills::apply(self, options, builder).await?;
+        builder = terminal::apply(self, options, builder).await?;
+        tools::apply(self, options, builder).await
+    }
+}
+
+pub(crate) async fn check(home: &Home) -> Vec<Check> {
+    let mut checks = agent::check(home).await;
+    checks.extend(model::check(home).await);
+    checks.extend(sessions::check(home).await);
+    checks.extend(memory::check(home).await);
+    checks.extend(skills::check(home).await);
+    checks.extend(terminal::check(home).await);
+    checks.extend(tools::check(home).await);
+    checks
+}

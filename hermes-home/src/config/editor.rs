@@ -45,7 +45,7 @@ impl ConfigEditor {
         *slot(&mut wanted, &steps).map_err(|problem| {
             HomeError::invalid_input(format!("cannot set `{key}`: {problem}"))
         })? = value.into();
-        self.become_(key, &wanted)
+        self.commit(key, &wanted)
     }
 
     /// Adds an item to a list, unless it is there already.
@@ -73,11 +73,11 @@ impl ConfigEditor {
             (Ok(Value::Object(entries)), _) => drop(entries.shift_remove(last.as_str())),
             _ => return Ok(false),
         }
-        self.become_(key, &wanted).map(|()| true)
+        self.commit(key, &wanted).map(|()| true)
     }
 
     /// Rewrites the text, and accepts the result only if it reads back as exactly `wanted`.
-    fn become_(&mut self, key: &str, wanted: &Value) -> Result<(), HomeError> {
+    fn commit(&mut self, key: &str, wanted: &Value) -> Result<(), HomeError> {
         let text = splice::rewrite(&self.text, &self.root, wanted);
         match Node::parse(&text) {
             Ok(root) if root.to_json() == *wanted => {
@@ -112,14 +112,15 @@ fn slot<'a>(mut value: &'a mut Value, steps: &[Step]) -> Result<&'a mut Value, S
             (Value::Object(entries), _) if !step.bracketed => {
                 entries.entry(step.as_str()).or_insert(Value::Null)
             }
-            (Value::Array(items), Some(index)) if index <= items.len() => {
-                if index == items.len() {
+            (Value::Array(items), index) => {
+                let end = items.len();
+                let index = index
+                    .filter(|&index| index <= end)
+                    .ok_or_else(|| format!("`{above}` is a list; give a position from 0 to {end}"))?;
+                if index == end {
                     items.push(Value::Null);
                 }
                 &mut items[index]
-            }
-            (Value::Array(items), _) => {
-                return Err(format!("`{above}` is a list; give a position from 0 to {}", items.len()));
             }
             (Value::Object(_), _) => return Err(format!("`{above}` is a section, not a list")),
             _ => return Err(format!("`{above}` holds a single value, which would be lost")),

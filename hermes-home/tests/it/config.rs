@@ -143,7 +143,7 @@ proptest! {
     #![proptest_config(seeded())]
 
     #[test]
-    fn any_value_can_replace_any_other(key in "model.default|deny|deny.1|empty|flow.y|text|new", first in any_value(), second in any_value()) {
+    fn any_value_can_replace_any_other(key in "model[.]default|deny|deny[.]1|empty|flow[.]y|text|new", first in any_value(), second in any_value()) {
         let text = edited(COMMENTED, |config| {
             for value in [first, second] {
                 config.set(&key, value.clone())?;

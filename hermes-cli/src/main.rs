@@ -38,6 +38,7 @@ fn main() -> ExitCode {
 }
 
 fn run(command: Command, context: &Context) -> Outcome {
-    let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    let runtime =
+        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
     runtime.block_on(command.run(context))
 }

@@ -25,7 +25,10 @@ pub(crate) fn json(value: &impl Serialize) -> Outcome {
 }
 
 /// Prints rows in columns, one line each. On a terminal, the widest cells are cut to fit.
-pub(crate) fn table<const N: usize>(headers: [&str; N], rows: impl IntoIterator<Item = [String; N]>) {
+pub(crate) fn table<const N: usize>(
+    headers: [&str; N],
+    rows: impl IntoIterator<Item = [String; N]>,
+) {
     let rows = rows.into_iter().map(|row| row.map(|cell| one_line(&cell)));
     let rows: Vec<_> = std::iter::once(headers.map(str::to_uppercase)).chain(rows).collect();
     let mut widths: [usize; N] =
@@ -63,7 +66,8 @@ pub(crate) fn confirm(question: &str, yes: bool) -> Outcome {
     if !can_prompt() {
         return Err(Failure::usage(format!("{question} There is no terminal to ask on; pass -y.")));
     }
-    let agreed = dialoguer::Confirm::new().with_prompt(clean(question)).default(false).interact()?;
+    let agreed =
+        dialoguer::Confirm::new().with_prompt(clean(question)).default(false).interact()?;
     if agreed { Ok(()) } else { Err(Failure::new("nothing was changed")) }
 }
 
@@ -98,7 +102,8 @@ pub(crate) fn columns() -> Option<usize> {
 
 /// Controls, and the marks that reorder text so that it reads as something else.
 fn is_unsafe(c: char) -> bool {
-    c.is_control() && c != '\n' && c != '\t' || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+    c.is_control() && c != '\n' && c != '\t'
+        || matches!(c, '\u{202A}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
 }
 
 /// `text` without anything that a terminal would obey. What followed an escape stays visible.

@@ -65,7 +65,9 @@ impl HomeDir {
 
     /// Saves a variable in `.env`, which is created with mode 0600.
     pub fn set_env(&self, name: &str, value: &str) -> Result<(), HomeError> {
-        update(&self.env_file(), MAX_ENV_BYTES, |text| Ok((env::rewrite(text, name, Some(value))?, ())))
+        update(&self.env_file(), MAX_ENV_BYTES, |text| {
+            Ok((env::rewrite(text, name, Some(value))?, ()))
+        })
     }
 
     /// Removes a variable from `.env`. Returns whether it was there.

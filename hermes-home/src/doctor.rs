@@ -5,7 +5,9 @@ impl HomeDir {
     pub async fn doctor(&self) -> Vec<Check> {
         match Home::open(self.path()) {
             Ok(home) => [home.check_config(), crate::wiring::check(&home).await].concat(),
-            Err(error) => vec![Check::from_result("config", Err(error)).with_fix("hermes config edit")],
+            Err(error) => {
+                vec![Check::from_result("config", Err(error)).with_fix("hermes config edit")]
+            }
         }
     }
 }

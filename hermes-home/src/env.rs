@@ -178,7 +178,9 @@ pub(crate) fn rewrite(text: &str, name: &str, value: Option<&str>) -> Result<Str
                 result.replace_range(last.written.clone(), &(written + " "));
             }
             Some(last) => result.replace_range(last.written.clone(), &written),
-            None if text.is_empty() || text.ends_with('\n') => result += &format!("{name}={written}\n"),
+            None if text.is_empty() || text.ends_with('\n') => {
+                result += &format!("{name}={written}\n")
+            }
             None => result += &format!("\n{name}={written}\n"),
         }
     }
@@ -188,11 +190,22 @@ pub(crate) fn rewrite(text: &str, name: &str, value: Option<&str>) -> Result<Str
 
 fn check_writable(name: &str, value: &str) -> Result<(), HomeError> {
     const STEERS_PROGRAMS: &[&str] = &[
-        "PATH", "HOME", "SHELL", "BASH_ENV", "EDITOR", "VISUAL", "PYTHONPATH", "NODE_OPTIONS", "HERMES_HOME",
+        "PATH",
+        "HOME",
+        "SHELL",
+        "BASH_ENV",
+        "EDITOR",
+        "VISUAL",
+        "PYTHONPATH",
+        "NODE_OPTIONS",
+        "HERMES_HOME",
     ];
     let problem = if !is_name(name) {
         "a name has only letters, digits and `_`"
-    } else if STEERS_PROGRAMS.contains(&name) || name.starts_with("LD_") || name.starts_with("DYLD_") {
+    } else if STEERS_PROGRAMS.contains(&name)
+        || name.starts_with("LD_")
+        || name.starts_with("DYLD_")
+    {
         "it decides which programs run; set it in your shell"
     } else if value.contains('\0') {
         "its value holds a NUL character"

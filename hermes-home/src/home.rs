@@ -24,8 +24,9 @@ struct Loaded {
 impl Home {
     /// Opens the home in this folder. [`HomeDir::locate`] finds the user's own.
     pub fn open(path: impl AsRef<Path>) -> Result<Self, HomeError> {
-        let variables = std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
+        let variables = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
         Self::open_with_env(path, variables)
     }
 
@@ -35,7 +36,8 @@ impl Home {
         variables: impl IntoIterator<Item = (K, V)>,
     ) -> Result<Self, HomeError> {
         let dir = HomeDir::new(path);
-        let process: BTreeMap<_, _> = variables.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
+        let process: BTreeMap<_, _> =
+            variables.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
         let (env_file, config_file) = (dir.env_file(), dir.config_file());
         let env_text = read(&env_file, MAX_ENV_BYTES)?;
         let config_text = read(&config_file, MAX_CONFIG_BYTES)?;
@@ -45,7 +47,9 @@ impl Home {
         let home = Self(Arc::new(Loaded { dir, env, config, warnings: Mutex::default() }));
         for line in bad_lines.into_iter().take(5) {
             let file = env_file.display();
-            home.warn(format!("{file}, line {line}: skipped; expected NAME=value, with any quote closed"));
+            home.warn(format!(
+                "{file}, line {line}: skipped; expected NAME=value, with any quote closed"
+            ));
         }
         home.warn_if_guessed(&env_file, &env_text);
         home.warn_if_guessed(&config_file, &config_text);
@@ -81,7 +85,9 @@ impl Home {
     pub fn resolve_path(&self, path: &str) -> PathBuf {
         let user = || self.env().get("HOME").map(PathBuf::from).or_else(std::env::home_dir);
         let below_user = Path::new(path).strip_prefix("~").ok();
-        below_user.and_then(|rest| Some(user()?.join(rest))).unwrap_or_else(|| self.dir().join(path))
+        below_user
+            .and_then(|rest| Some(user()?.join(rest)))
+            .unwrap_or_else(|| self.dir().join(path))
     }
 
     /// What the user should be told and has not been yet: problems that did not stop the work.
@@ -99,7 +105,10 @@ impl Home {
 
     pub(crate) fn warn_if_guessed(&self, file: &Path, text: &hermes_files::Text) {
         if text.is_guessed() {
-            self.warn(format!("{} is not valid UTF-8; some characters were guessed", file.display()));
+            self.warn(format!(
+                "{} is not valid UTF-8; some characters were guessed",
+                file.display()
+            ));
         }
     }
 }

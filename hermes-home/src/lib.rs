@@ -9,7 +9,7 @@
 //! # async fn run() -> Result<(), Box<dyn std::error::Error>> {
 //! let home = Home::open(HomeDir::locate(None)?.path())?;
 //! let agent = home.agent(&RunOptions::default()).await?;
-//! let mut session = agent.session().start().await?;
+//! let session = agent.session().start().await?;
 //! session.send("What did we decide yesterday?").await?;
 //! # Ok(())
 //! # }

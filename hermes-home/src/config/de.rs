@@ -113,7 +113,8 @@ impl<'de> Deserializer<'de> for Reader<'_> {
 
     fn deserialize_i64<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
         let exact = self.text().and_then(|text| scalar::resolve(text.trim()).as_i64());
-        let whole = || self.number().filter(|n| n.fract() == 0.0 && n.abs() < 9e15).map(|n| n as i64);
+        let whole =
+            || self.number().filter(|n| n.fract() == 0.0 && n.abs() < 9e15).map(|n| n as i64);
         exact.or_else(whole).map_or_else(|| expected("a whole number"), |n| visitor.visit_i64(n))
     }
 
@@ -196,7 +197,10 @@ struct Items<'a>(std::iter::Enumerate<std::slice::Iter<'a, Node>>);
 impl<'de> de::SeqAccess<'de> for Items<'_> {
     type Error = Mismatch;
 
-    fn next_element_seed<T: DeserializeSeed<'de>>(&mut self, seed: T) -> Result<Option<T::Value>, Mismatch> {
+    fn next_element_seed<T: DeserializeSeed<'de>>(
+        &mut self,
+        seed: T,
+    ) -> Result<Option<T::Value>, Mismatch> {
         let Some((index, item)) = self.0.find(|(_, item)| !item.is_null()) else { return Ok(None) };
         let value = seed.deserialize(Reader(item));
         value.map(Some).map_err(|error| error.within(&format!("[{index}]"), item.line))
@@ -211,7 +215,10 @@ struct Entries<'a> {
 impl<'de> de::MapAccess<'de> for Entries<'_> {
     type Error = Mismatch;
 
-    fn next_key_seed<K: DeserializeSeed<'de>>(&mut self, seed: K) -> Result<Option<K::Value>, Mismatch> {
+    fn next_key_seed<K: DeserializeSeed<'de>>(
+        &mut self,
+        seed: K,
+    ) -> Result<Option<K::Value>, Mismatch> {
         self.current = self.rest.find(|entry| !entry.value.is_null());
         self.current.map(|entry| seed.deserialize(StrDeserializer::new(&entry.key))).transpose()
     }

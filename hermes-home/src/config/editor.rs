@@ -37,7 +37,8 @@ impl ConfigEditor {
     pub fn set(&mut self, key: &str, value: impl Into<Value>) -> Result<(), HomeError> {
         let steps = path::parse(key)?;
         let mut wanted = self.root.to_json();
-        if let ([section, _, ..], Some(name @ Value::String(_))) = (&*steps, wanted.get_mut("model"))
+        if let ([section, _, ..], Some(name @ Value::String(_))) =
+            (&*steps, wanted.get_mut("model"))
             && section.as_str() == "model"
         {
             *name = if name == "" { Value::Null } else { json!({ "default": name }) };
@@ -114,9 +115,9 @@ fn slot<'a>(mut value: &'a mut Value, steps: &[Step]) -> Result<&'a mut Value, S
             }
             (Value::Array(items), index) => {
                 let end = items.len();
-                let index = index
-                    .filter(|&index| index <= end)
-                    .ok_or_else(|| format!("`{above}` is a list; give a position from 0 to {end}"))?;
+                let index = index.filter(|&index| index <= end).ok_or_else(|| {
+                    format!("`{above}` is a list; give a position from 0 to {end}")
+                })?;
                 if index == end {
                     items.push(Value::Null);
                 }

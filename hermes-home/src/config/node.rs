@@ -25,7 +25,10 @@ pub(super) struct Node {
 #[derive(Clone, Debug)]
 pub(super) enum Kind {
     /// Only a `plain` (unquoted) scalar can be a null, a boolean or a number.
-    Scalar { text: String, plain: bool },
+    Scalar {
+        text: String,
+        plain: bool,
+    },
     List(Vec<Node>),
     Map(Vec<Entry>),
 }
@@ -153,7 +156,8 @@ impl TreeBuilder {
             }
             Event::Alias { anchor_id, .. } => {
                 let target = self.anchors.get(&anchor_id);
-                let target = target.ok_or_else(|| SyntaxError::new(line, "an alias names itself"))?;
+                let target =
+                    target.ok_or_else(|| SyntaxError::new(line, "an alias names itself"))?;
                 let (bytes, depth) = target.weigh();
                 self.expanded_bytes += bytes;
                 if self.expanded_bytes > MAX_EXPANDED_BYTES || depth + self.open.len() > MAX_DEPTH {
@@ -185,7 +189,10 @@ impl TreeBuilder {
 
     fn start(&mut self, node: Node, anchor: usize) -> Result<(), SyntaxError> {
         if self.open.len() >= MAX_DEPTH {
-            return Err(SyntaxError::new(node.line, format!("nested over {MAX_DEPTH} levels deep")));
+            return Err(SyntaxError::new(
+                node.line,
+                format!("nested over {MAX_DEPTH} levels deep"),
+            ));
         }
         self.open.push(Open { node, anchor, children: Vec::new() });
         Ok(())
@@ -200,7 +207,10 @@ impl TreeBuilder {
             (None, None) => self.root = Some(node),
             (None, Some(_)) if node.is_null() => {}
             (None, Some(_)) => {
-                return Err(SyntaxError::new(node.line, "a second document; remove the `---` above"));
+                return Err(SyntaxError::new(
+                    node.line,
+                    "a second document; remove the `---` above",
+                ));
             }
         }
         Ok(())

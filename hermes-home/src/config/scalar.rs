@@ -49,7 +49,8 @@ fn integer(text: &str) -> Option<i64> {
 
 /// A float needs a point, and its exponent a sign: `1e3` is a string.
 fn float(text: &str) -> Option<f64> {
-    let signed_exponent = text.split_once(['e', 'E']).is_none_or(|(_, e)| e.starts_with(['-', '+']));
+    let signed_exponent =
+        text.split_once(['e', 'E']).is_none_or(|(_, e)| e.starts_with(['-', '+']));
     let shaped = text.contains('.') && !text.starts_with('_') && signed_exponent;
     shaped.then(|| text.replace('_', "").parse().ok()).flatten().filter(|n: &f64| n.is_finite())
 }
@@ -72,7 +73,13 @@ pub(super) fn double_quote(text: &str) -> String {
         match c {
             '"' | '\\' => quoted.extend(['\\', c]),
             '\n' => quoted.push_str("\\n"),
-            '\u{2028}' | '\u{2029}' | '\u{FEFF}' | '\u{FFFE}' | '\u{FFFF}' | '\0'..' ' | '\u{7F}'..'\u{A0}' => {
+            '\u{2028}'
+            | '\u{2029}'
+            | '\u{FEFF}'
+            | '\u{FFFE}'
+            | '\u{FFFF}'
+            | '\0'..' '
+            | '\u{7F}'..'\u{A0}' => {
                 quoted.push_str(&format!("\\u{:04X}", u32::from(c)));
             }
             _ => quoted.push(c),
@@ -89,7 +96,8 @@ mod tests {
 
     #[test]
     fn scalars_mean_what_they_do_in_yaml_1_1() {
-        let written = ["off", "Yes", "y", "010", "08", "1:30", "1_000", "-0x1F", "1e3", "1.5e+1", "~"];
+        let written =
+            ["off", "Yes", "y", "010", "08", "1:30", "1_000", "-0x1F", "1e3", "1.5e+1", "~"];
         let meant = json!([false, true, "y", 8, "08", 90, 1000, -31, "1e3", 15.0, null]);
         assert_eq!(written.map(resolve).as_slice(), meant.as_array().unwrap());
     }

@@ -64,7 +64,8 @@ impl Splicer<'_> {
             }
         }
         let is_new = |key: &str, value: &Value| {
-            node.entry(key).is_none_or(|old| old.key_span.is_none() && old.value.to_json() != *value)
+            node.entry(key)
+                .is_none_or(|old| old.key_span.is_none() && old.value.to_json() != *value)
         };
         let added = wanted.iter().filter(|(key, value)| is_new(key, value));
         let added = added.map(|(key, value)| (key.clone(), value.clone())).collect();
@@ -94,8 +95,7 @@ impl Splicer<'_> {
             return;
         }
         let end = if old.span.is_empty() { start } else { old.span.end.max(start) };
-        let was_bracketed = !old.block && old.to_json().as_array().is_some_and(|a| !a.is_empty())
-            || !old.block && !old.entries().is_empty();
+        let was_bracketed = !old.block && is_nested(&old.to_json());
         if was_bracketed || !is_nested(wanted) {
             self.edits.push((start..end, format!(" {}", inline(wanted))));
         } else {
@@ -162,12 +162,16 @@ fn inline(value: &Value) -> String {
 }
 
 fn flow(value: &Value) -> String {
-    let string = |text: &str| if text.contains(['{', '}', ':']) { double_quote(text) } else { quote(text) };
+    let string =
+        |text: &str| if text.contains(['{', '}', ':']) { double_quote(text) } else { quote(text) };
     match value {
         Value::String(text) => string(text),
-        Value::Array(items) => format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", ")),
+        Value::Array(items) => {
+            format!("[{}]", items.iter().map(flow).collect::<Vec<_>>().join(", "))
+        }
         Value::Object(entries) => {
-            let entries = entries.iter().map(|(key, value)| format!("{}: {}", string(key), flow(value)));
+            let entries =
+                entries.iter().map(|(key, value)| format!("{}: {}", string(key), flow(value)));
             format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
         }
         // YAML 1.1 would read JSON's `1e-7` as a string.

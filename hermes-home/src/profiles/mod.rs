@@ -69,7 +69,10 @@ impl Profiles {
             for entry in folder.read_dir().map_err(|error| HomeError::io("list", &folder, error))? {
                 let entry = entry.map_err(|error| HomeError::io("list", &folder, error))?;
                 let name = entry.file_name().to_string_lossy().into_owned();
-                if entry.path().is_dir() && name != DEFAULT && valid_name(&name).is_ok_and(|valid| valid == name) {
+                if entry.path().is_dir()
+                    && name != DEFAULT
+                    && valid_name(&name).is_ok_and(|valid| valid == name)
+                {
                     names.push(name);
                 }
             }
@@ -87,7 +90,10 @@ impl Profiles {
             return Ok(dir);
         }
         let known = self.list()?.join(", ");
-        Err(HomeError::new(HomeErrorKind::NotFound, format!("there is no profile `{name}` (there are: {known})")))
+        Err(HomeError::new(
+            HomeErrorKind::NotFound,
+            format!("there is no profile `{name}` (there are: {known})"),
+        ))
     }
 
     /// The name of the profile that is used when none is named.
@@ -101,7 +107,11 @@ impl Profiles {
     }
 
     fn place_of(&self, name: &str) -> HomeDir {
-        if name == DEFAULT { self.root.clone() } else { HomeDir::new(self.root.join("profiles").join(name)) }
+        if name == DEFAULT {
+            self.root.clone()
+        } else {
+            HomeDir::new(self.root.join("profiles").join(name))
+        }
     }
 }
 

@@ -9,7 +9,11 @@ use crate::{Check, Home, HomeError, HomeErrorKind, RunOptions};
 
 pub(super) const KEYS: &[&str] = &[];
 
-pub(super) async fn apply(_home: &Home, _options: &RunOptions, builder: AgentBuilder) -> Result<AgentBuilder, HomeError> {
+pub(super) async fn apply(
+    _home: &Home,
+    _options: &RunOptions,
+    builder: AgentBuilder,
+) -> Result<AgentBuilder, HomeError> {
     Ok(builder)
 }
 
@@ -18,12 +22,19 @@ pub(super) async fn check(_home: &Home) -> Vec<Check> {
 }
 
 /// The provider for the conversation.
-pub(super) async fn provider(_home: &Home, _options: &RunOptions) -> Result<Arc<dyn Provider>, HomeError> {
+pub(super) async fn provider(
+    _home: &Home,
+    _options: &RunOptions,
+) -> Result<Arc<dyn Provider>, HomeError> {
     Err(HomeError::new(HomeErrorKind::NotSetUp, "no model is set up; run `hermes setup`"))
 }
 
 /// The provider that a section such as `delegation` or `auxiliary.compression` names with its
 /// `provider`, `model`, `base_url` and `api_key`. `None` means the conversation's own.
-pub(super) async fn side_provider(_home: &Home, _options: &RunOptions, _section: &str) -> Result<Option<Arc<dyn Provider>>, HomeError> {
+pub(super) async fn side_provider(
+    _home: &Home,
+    _options: &RunOptions,
+    _section: &str,
+) -> Result<Option<Arc<dyn Provider>>, HomeError> {
     Ok(None)
 }

@@ -6,7 +6,11 @@ use crate::{Check, Home, HomeError, RunOptions};
 
 pub(super) const KEYS: &[&str] = &[];
 
-pub(super) async fn apply(_home: &Home, _options: &RunOptions, builder: AgentBuilder) -> Result<AgentBuilder, HomeError> {
+pub(super) async fn apply(
+    _home: &Home,
+    _options: &RunOptions,
+    builder: AgentBuilder,
+) -> Result<AgentBuilder, HomeError> {
     Ok(builder)
 }
 

@@ -68,15 +68,26 @@ fn an_empty_key_or_file_is_absent() {
 
 #[test]
 fn errors_name_the_file_line_and_key_but_no_value() {
-    let home = open(&scratch(&[("config.yaml", "a: 1\ns:\n  - port: 1\n  - port: sk-secret\n")])).unwrap();
+    let home =
+        open(&scratch(&[("config.yaml", "a: 1\ns:\n  - port: 1\n  - port: sk-secret\n")])).unwrap();
     let error = home.config().section::<Vec<Section>>("s").unwrap_err().to_string();
-    assert!(error.ends_with("config.yaml, line 4: `s[1].port`: expected a whole number"), "{error}");
+    assert!(
+        error.ends_with("config.yaml, line 4: `s[1].port`: expected a whole number"),
+        "{error}"
+    );
     assert!(home.config().get::<u32>("a.below").is_err());
 
-    for (text, line) in [("key: sk-secret\nlist: [a, b\nnext: 1\n", "line 2"), ("a:\n\tb: sk-secret\n", "line 2"), ("sk-secret", "line 1")] {
+    for (text, line) in [
+        ("key: sk-secret\nlist: [a, b\nnext: 1\n", "line 2"),
+        ("a:\n\tb: sk-secret\n", "line 2"),
+        ("sk-secret", "line 1"),
+    ] {
         let dir = scratch(&[("config.yaml", text)]);
         let error = open(&dir).unwrap_err().to_string();
-        assert!(error.contains("config.yaml") && error.contains(line) && !error.contains("sk-"), "{error}");
+        assert!(
+            error.contains("config.yaml") && error.contains(line) && !error.contains("sk-"),
+            "{error}"
+        );
         let refused = HomeDir::new(dir.path()).set_config("a.b", 1).unwrap_err();
         assert_eq!(refused.kind(), HomeErrorKind::Config);
         assert_eq!(fs::read_to_string(dir.path().join("config.yaml")).unwrap(), text);
@@ -87,7 +98,10 @@ fn errors_name_the_file_line_and_key_but_no_value() {
 #[test]
 fn aliases_and_nesting_are_bounded() {
     let doubling = (1..40).map(|n| format!("a{n}: &a{n} [*a{0}, *a{0}]\n", n - 1));
-    for text in ["a0: &a0 x\n".to_owned() + &doubling.collect::<String>(), format!("a: {}", "[".repeat(9999))] {
+    for text in [
+        "a0: &a0 x\n".to_owned() + &doubling.collect::<String>(),
+        format!("a: {}", "[".repeat(9999)),
+    ] {
         assert!(open(&scratch(&[("config.yaml", &text)])).is_err());
     }
 }
@@ -110,12 +124,18 @@ fn set_changes_nothing_but_the_value() {
     for (key, value, old, new) in cases {
         assert_eq!(set(COMMENTED, key, value), COMMENTED.replacen(old, new, 1), "{key}");
     }
-    assert_eq!(unset(COMMENTED, "model.default"), COMMENTED.replace("    default: old   # why\n", ""));
+    assert_eq!(
+        unset(COMMENTED, "model.default"),
+        COMMENTED.replace("    default: old   # why\n", "")
+    );
     assert_eq!(unset(COMMENTED, "deny[0]"), COMMENTED.replace("- a # first\n", ""));
     assert_eq!(set("# note", "a.b", json!(1)), "# note\na:\n  b: 1\n");
     assert_eq!(set("{}\n", "a", json!(1)), "a: 1\n");
     assert_eq!(set("\u{FEFF}a: 1\r\n", "b", json!(2)), "\u{FEFF}a: 1\r\nb: 2\r\n");
-    assert_eq!(set("model: m\n", "model.provider", json!("p")), "model:\n  default: m\n  provider: p\n");
+    assert_eq!(
+        set("model: m\n", "model.provider", json!("p")),
+        "model:\n  default: m\n  provider: p\n"
+    );
     assert_eq!(edited("l: a\n", |c| c.push("l", "b").and(c.push("l", "a"))), "l:\n  - a\n  - b\n");
 }
 
@@ -130,7 +150,11 @@ fn set_refuses_what_would_lose_or_alter_other_values() {
 }
 
 fn any_value() -> impl Strategy<Value = Value> {
-    let leaf = prop_oneof![any::<bool>().prop_map(Value::from), any::<i32>().prop_map(Value::from), "(?s).{0,6}|[a-c:#{}, -]{1,4}".prop_map(Value::from)];
+    let leaf = prop_oneof![
+        any::<bool>().prop_map(Value::from),
+        any::<i32>().prop_map(Value::from),
+        "(?s).{0,6}|[a-c:#{}, -]{1,4}".prop_map(Value::from)
+    ];
     leaf.prop_recursive(3, 8, 3, |inner| {
         prop_oneof![
             prop::collection::vec(inner.clone(), 0..3).prop_map(Value::from),

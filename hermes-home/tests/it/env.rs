@@ -10,8 +10,23 @@ fn reads_the_forms_that_people_write() {
     let text = "\u{FEFF}export A=v\r\nB = v # note\nC=x#y\nD=\"two # \\\"q\\\"\\n\"\nE='${A}$A'\nF=${NONE:-else}\n\
                 G=C:\\new\nH=\"one\ntwo\"\nI=old\nI=new\nnot a line\nJ= # nothing\nFROM_SHELL=${FROM_SHELL}+file\n";
     let home = open(&scratch(&[(".env", text)])).unwrap();
-    let values = ["A", "B", "C", "D", "E", "F", "G", "H", "I", "FROM_SHELL"].map(|name| home.env().get(name).unwrap());
-    assert_eq!(values, ["v", "v", "x#y", "two # \"q\"\n", "v$A", "else", "C:\\new", "one\ntwo", "new", "shell+file"]);
+    let values = ["A", "B", "C", "D", "E", "F", "G", "H", "I", "FROM_SHELL"]
+        .map(|name| home.env().get(name).unwrap());
+    assert_eq!(
+        values,
+        [
+            "v",
+            "v",
+            "x#y",
+            "two # \"q\"\n",
+            "v$A",
+            "else",
+            "C:\\new",
+            "one\ntwo",
+            "new",
+            "shell+file"
+        ]
+    );
     assert_eq!(home.env().get("J"), None);
     assert!(matches!(&home.take_warnings()[..], [warning] if warning.contains(".env, line 12")));
     assert!(!format!("{home:?}").contains("x#y"));
@@ -25,7 +40,10 @@ fn a_value_is_replaced_in_place() {
     home.set_env("D", "4").unwrap();
     assert!(home.unset_env("B").unwrap() && !home.unset_env("B").unwrap());
     assert!(home.set_env("LD_PRELOAD", "x").is_err() && home.set_env("A=B", "x").is_err());
-    assert_eq!(fs::read_to_string(home.env_file()).unwrap(), "# keys\nexport A=\"a b\" # mine\nC=3\nD=4\n");
+    assert_eq!(
+        fs::read_to_string(home.env_file()).unwrap(),
+        "# keys\nexport A=\"a b\" # mine\nC=3\nD=4\n"
+    );
 }
 
 proptest! {

@@ -1,35 +1,50 @@
 //! The `hermes` command. It parses arguments, calls `hermes-home` and prints.
 #![allow(dead_code, reason = "not every command has landed")]
 
+mod chat;
 mod commands;
 mod context;
 mod failure;
 mod output;
+mod unported;
 
 use std::process::ExitCode;
+use std::time::Duration;
 
 use clap::Parser;
 
+use crate::chat::RunArgs;
+use crate::chat::oneshot::{self, Detail};
 use crate::commands::Command;
 use crate::context::Context;
-use crate::failure::Outcome;
+use crate::failure::{Failure, Outcome};
 
-/// An agent that remembers and learns
+/// An agent that remembers and learns. With no command, it starts a chat.
 #[derive(Parser)]
-#[command(name = "hermes", version)]
+#[command(name = "hermes", version, after_help = EXIT_CODES)]
 struct Cli {
+    /// Run one turn and print only the answer. Piped input is added to the prompt
+    #[arg(short = 'z', long, value_name = "PROMPT", allow_hyphen_values = true)]
+    oneshot: Option<String>,
     /// Use this profile
     #[arg(short, long, global = true, value_name = "NAME")]
     profile: Option<String>,
     #[command(subcommand)]
-    command: Command,
+    command: Option<Command>,
+    #[command(flatten)]
+    run: RunArgs,
 }
 
+const EXIT_CODES: &str =
+    "Exit codes: 0 done, 1 failed, 2 bad arguments, 3 the turn ended at a limit, 130 interrupted.";
+
 fn main() -> ExitCode {
-    let cli = Cli::parse();
-    let context = Context::new(cli.profile);
-    let outcome = run(cli.command, &context);
-    context.show_warnings();
+    let outcome = match Cli::try_parse() {
+        Ok(cli) => run(cli),
+        Err(error) => {
+            Err(Failure::usage(unported::explain(&error).unwrap_or_else(|| error.exit())))
+        }
+    };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
     if !failure.message.is_empty() {
         output::note(format_args!("error: {}", failure.message));
@@ -37,8 +52,32 @@ fn main() -> ExitCode {
     ExitCode::from(failure.exit as u8)
 }
 
-fn run(command: Command, context: &Context) -> Outcome {
+fn run(mut cli: Cli) -> Outcome {
+    let context = Context::new(cli.profile.take());
     let runtime =
         tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
-    runtime.block_on(command.run(context))
+    let outcome = runtime.block_on(dispatch(cli, &context));
+    context.show_warnings();
+    // Drops the remaining tasks, and with them their child processes.
+    runtime.shutdown_timeout(Duration::from_secs(2));
+    outcome
+}
+
+async fn dispatch(cli: Cli, context: &Context) -> Outcome {
+    match (cli.oneshot, cli.command) {
+        (Some(prompt), None) => oneshot::run(&prompt, cli.run, Detail::Bare, context).await,
+        (Some(_), Some(_)) => {
+            Err(Failure::usage("-z takes no command; put the whole prompt in quotes"))
+        }
+        (None, command) => match command.unwrap_or_else(|| Command::Chat(Default::default())) {
+            Command::Chat(mut args) => {
+                args.run = args.run.over(cli.run);
+                Command::Chat(args).run(context).await
+            }
+            command if cli.run == RunArgs::default() => command.run(context).await,
+            _ => Err(Failure::usage(
+                "only -p may stand before this command; put its own flags after it",
+            )),
+        },
+    }
 }

@@ -17,6 +17,7 @@
 
 mod check;
 mod config;
+mod conversation;
 mod dir;
 mod doctor;
 mod env;
@@ -29,6 +30,7 @@ mod wiring;
 
 pub use check::{Check, Health};
 pub use config::{Config, ConfigEditor};
+pub use conversation::find_session;
 pub use dir::HomeDir;
 pub use env::Env;
 pub use error::{HomeError, HomeErrorKind};

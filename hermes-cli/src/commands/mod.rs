@@ -1,5 +1,6 @@
 //! One module for each subcommand, with its `Args` and its `run`: arguments and display only.
 
+mod chat;
 mod curator;
 mod mcp;
 mod memory;
@@ -12,6 +13,8 @@ use crate::failure::Outcome;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
+    /// Chat, or run one turn with -q
+    Chat(Box<chat::Args>),
     /// List, search, export and delete conversations
     Sessions(sessions::Args),
     /// See and change what the agent remembers
@@ -29,6 +32,7 @@ pub(crate) enum Command {
 impl Command {
     pub(crate) async fn run(self, context: &Context) -> Outcome {
         match self {
+            Self::Chat(args) => chat::run(*args, context).await,
             Self::Sessions(args) => sessions::run(args, context).await,
             Self::Memory(args) => memory::run(args, context).await,
             Self::Skills(args) => skills::run(args, context).await,

@@ -1,0 +1,72 @@
+//! From flags to an agent and a session.
+
+use std::path::{Path, PathBuf};
+
+use hermes_core::types::Image;
+use hermes_core::{Agent, Message, Session, SessionBuilder, SessionId};
+use hermes_home::{Home, RunOptions, find_session};
+
+use super::RunArgs;
+use crate::failure::{Failure, Outcome};
+use crate::output;
+
+const MAX_IMAGE_BYTES: u64 = 20 << 20;
+
+pub(super) struct Launch {
+    pub agent: Agent,
+    pub options: RunOptions,
+    pub source: String,
+    /// The session that the flags ask to carry on.
+    pub earlier: Option<SessionId>,
+}
+
+impl Launch {
+    pub(super) async fn new(home: &Home, args: &RunArgs) -> Outcome<Self> {
+        let mut options = args.options();
+        let mut agent = home.agent(&options).await?;
+        let mut earlier = None;
+        if let Some(reference) = args.earlier_session() {
+            let store = agent.sessions().ok_or_else(|| Failure::new("sessions are not stored"))?;
+            let session = find_session(&**store, reference, args.source()).await?;
+            let here = std::env::current_dir().ok();
+            let there = session.cwd.map(PathBuf::from).filter(|there| there.is_dir());
+            if let Some(there) =
+                there.filter(|there| !args.no_restore_cwd && Some(there) != here.as_ref())
+            {
+                output::note(format_args!(
+                    "Working in {}, where the session began.",
+                    there.display()
+                ));
+                options.cwd = Some(there);
+                agent = home.agent(&options).await?;
+            }
+            earlier = Some(session.id);
+        }
+        Ok(Self { agent, options, source: args.source().into(), earlier })
+    }
+
+    pub(super) fn builder(&self) -> SessionBuilder {
+        let builder = self.agent.session().source(&self.source);
+        match self.options.cwd.clone().or_else(|| std::env::current_dir().ok()) {
+            Some(directory) => builder.cwd(directory.to_string_lossy()),
+            None => builder,
+        }
+    }
+}
+
+pub(super) async fn open(builder: SessionBuilder, earlier: Option<SessionId>) -> Outcome<Session> {
+    Ok(match earlier {
+        Some(id) => builder.resume(id).await?,
+        None => builder.start().await?,
+    })
+}
+
+pub(super) fn read_image(path: &Path) -> Outcome<Image> {
+    Image::from_bytes(&hermes_files::read_bytes(path, MAX_IMAGE_BYTES)?).ok_or_else(|| {
+        Failure::usage(format!("{} is not a PNG, JPEG, GIF or WebP image", path.display()))
+    })
+}
+
+pub(super) fn message(text: String, images: impl IntoIterator<Item = Image>) -> Message {
+    images.into_iter().fold(Message::user(text), Message::with_part)
+}

@@ -1,0 +1,44 @@
+//! Conversations: one turn for a script, or a chat at the terminal.
+
+mod args;
+mod launch;
+pub(crate) mod oneshot;
+mod piped;
+mod signals;
+
+use hermes_core::types::ToolCall;
+use hermes_core::{Agent, Session};
+use serde_json::Value;
+
+pub(crate) use self::args::RunArgs;
+use self::signals::Signals;
+use crate::failure::Outcome;
+use crate::output;
+
+/// Lets background learning finish, and ends the session. A signal stops the wait.
+async fn close(agent: &Agent, session: &Session, reason: &str, signals: &mut Signals) -> Outcome {
+    let closing = async {
+        agent.settle().await;
+        session.end(reason).await?;
+        agent.settle().await;
+        Ok(())
+    };
+    tokio::select! {
+        closed = closing => closed,
+        _ = signals.next() => Ok(()),
+    }
+}
+
+/// A tool call in one line: its name, and the arguments that say what it acts on.
+fn describe(call: &ToolCall) -> String {
+    const TELLING: &[&str] =
+        &["action", "command", "pattern", "path", "query", "name", "urls", "goal", "question"];
+    let arguments: Value = serde_json::from_str(&call.arguments).unwrap_or_default();
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+    let mut shown: Vec<_> =
+        TELLING.iter().filter_map(|name| arguments.get(name)).map(text).collect();
+    if shown.is_empty() {
+        shown.extend(arguments.as_object().and_then(|all| all.values().next()).map(text));
+    }
+    output::one_line(&hermes_screen::mask_secrets(&format!("{} {}", call.name, shown.join(" "))))
+}

@@ -1,0 +1,50 @@
+//! Signals are caught, so that a turn can stop its commands and close its history before the exit.
+
+use std::io;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Signal {
+    /// Ctrl-C.
+    Interrupt,
+    /// The process is asked to end, or has lost its terminal.
+    Quit,
+}
+
+#[cfg(unix)]
+pub(super) struct Signals([tokio::signal::unix::Signal; 3]);
+
+#[cfg(unix)]
+impl Signals {
+    pub(super) fn catch() -> io::Result<Self> {
+        use tokio::signal::unix::{SignalKind, signal};
+        Ok(Self([
+            signal(SignalKind::interrupt())?,
+            signal(SignalKind::terminate())?,
+            signal(SignalKind::hangup())?,
+        ]))
+    }
+
+    pub(super) async fn next(&mut self) -> Signal {
+        let [interrupt, terminate, hangup] = &mut self.0;
+        tokio::select! {
+            _ = interrupt.recv() => Signal::Interrupt,
+            _ = terminate.recv() => Signal::Quit,
+            _ = hangup.recv() => Signal::Quit,
+        }
+    }
+}
+
+#[cfg(windows)]
+pub(super) struct Signals(tokio::signal::windows::CtrlC);
+
+#[cfg(windows)]
+impl Signals {
+    pub(super) fn catch() -> io::Result<Self> {
+        tokio::signal::windows::ctrl_c().map(Self)
+    }
+
+    pub(super) async fn next(&mut self) -> Signal {
+        self.0.recv().await;
+        Signal::Interrupt
+    }
+}

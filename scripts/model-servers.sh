@@ -80,7 +80,8 @@ serve() {
 }
 
 start() {
-  local ollama=$root/ollama/bin/ollama address=OLLAMA_HOST=127.0.0.1:${port[ollama]}
+  local ollama=$root/ollama/bin/ollama
+  local address=OLLAMA_HOST=127.0.0.1:${port[ollama]}
   mkdir -p "$root"
   stop
   install
@@ -113,6 +114,7 @@ is_up() { alive ollama && alive llamacpp && answers ollama && answers llamacpp; 
 variables() {
   local name
   echo "export REAL_MODEL=$model REAL_OLLAMA_NATIVE=$(url ollama)/api/chat"
+  echo "export REAL_OLLAMA_PID=$(<"$root/ollama.pid")"
   for name in ollama llamacpp; do
     printf "export REAL_${name^^}_%s=$(url "$name")%s\n" \
       URL '' CHAT /v1/chat/completions RESPONSES /v1/responses MESSAGES /v1/messages

@@ -8,6 +8,8 @@
 //! What an area offers beyond that is an `impl Home` block in its module.
 
 mod agent;
+#[cfg(any(feature = "embedded", feature = "embeddings"))]
+mod downloads;
 mod memory;
 mod model;
 mod sessions;

@@ -4,5 +4,6 @@
 mod clarify;
 mod context_files;
 pub(crate) mod delegate;
+mod env;
 pub(crate) mod recall;
 mod todo;

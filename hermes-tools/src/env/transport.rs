@@ -106,6 +106,8 @@ impl SpawnRequest {
 pub struct EnvInfo {
     /// The backend's name, such as `docker`.
     pub name: String,
+    /// The owner's working folder, for people and models to read.
+    pub folder: Option<String>,
     /// Commands cannot change anyone's real files, and each scope has a sandbox of its own.
     pub isolated: bool,
     /// A path means the same file to commands as to this program.
@@ -121,6 +123,7 @@ impl EnvInfo {
     pub fn new(name: impl Into<String>) -> Self {
         Self {
             name: name.into(),
+            folder: None,
             isolated: false,
             on_host: false,
             confined: false,

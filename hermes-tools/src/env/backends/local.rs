@@ -18,14 +18,17 @@ pub struct LocalEnv {
 impl LocalEnv {
     /// Sessions start in `folder`.
     pub fn new(folder: impl Into<PathBuf>) -> Self {
-        Self { folder: folder.into() }
+        let folder = folder.into();
+        let absolute = std::path::absolute(&folder).ok().filter(|_| !folder.starts_with("~"));
+        Self { folder: absolute.map_or(folder, |folder| folder.components().collect()) }
     }
 }
 
 #[async_trait]
 impl ExecutionEnv for LocalEnv {
     fn info(&self) -> EnvInfo {
-        EnvInfo { on_host: true, persistent: true, ..EnvInfo::new("local") }
+        let folder = Some(self.folder.display().to_string());
+        EnvInfo { folder, on_host: true, persistent: true, ..EnvInfo::new("local") }
     }
 
     async fn open(&self, _: &Scope) -> Result<Box<dyn Workspace>, EnvError> {

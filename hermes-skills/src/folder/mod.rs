@@ -1,0 +1,188 @@
+//! A library in a folder, laid out as the original and the Agent Skills format expect.
+
+mod cache;
+mod commit;
+mod content;
+mod records;
+mod snapshot;
+mod walk;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex};
+
+use async_trait::async_trait;
+use hermes_files::{FileError, FileErrorKind, FileLock};
+use hermes_types::Scope;
+use serde_json::Value;
+
+use crate::files::check_path;
+use crate::{
+    Change, Listing, RecordKind, Shelf, SkillError, SkillErrorKind, SkillFile, SkillFiles,
+    SkillLibrary, Snapshot,
+};
+
+const ARCHIVE: &str = ".archive";
+const BACKUPS: &str = ".curator_backups";
+const RECORDS: &str = ".records";
+const STAGING: &str = ".staging";
+/// The original takes this lock for its counters, so the two programs exclude each other.
+const LOCK: &str = ".usage.json.lock";
+
+/// Skills as folders with a `SKILL.md`, at any depth below one folder.
+///
+/// Reading creates nothing. Any number of processes may share the folder.
+#[derive(Clone, Debug)]
+pub struct SkillFolder {
+    root: PathBuf,
+    external: Vec<PathBuf>,
+    cache_file: Option<PathBuf>,
+    keep_snapshots: usize,
+    cache: Arc<Mutex<cache::Cache>>,
+}
+
+impl SkillFolder {
+    /// The skills in `dir`, which is made on the first write if it is missing.
+    pub fn open(dir: impl AsRef<Path>) -> Result<Self, SkillError> {
+        let dir = dir.as_ref();
+        let root = std::path::absolute(dir).map_err(failed("open", dir))?;
+        if root.exists() && !root.is_dir() {
+            return Err(SkillError::invalid(format!("{} is not a folder", root.display())));
+        }
+        let cache = Arc::default();
+        Ok(Self { root, external: Vec::new(), cache_file: None, keep_snapshots: 5, cache })
+    }
+
+    /// Adds a folder of skills that is never written to. Where names clash, its skills lose.
+    pub fn with_external_dir(mut self, dir: impl Into<PathBuf>) -> Self {
+        let dir = dir.into();
+        self.external.push(std::path::absolute(&dir).unwrap_or(dir));
+        self
+    }
+
+    /// Keeps parsed front matter in a file, so that a new process lists many skills quickly. Each
+    /// entry is checked against its `SKILL.md`, and the file may be deleted at any time.
+    pub fn with_cache_file(mut self, file: impl Into<PathBuf>) -> Self {
+        self.cache_file = Some(file.into());
+        self
+    }
+
+    /// Sets how many snapshots are kept: five by default, and at least one.
+    pub fn with_snapshots_kept(mut self, count: usize) -> Self {
+        self.keep_snapshots = count.max(1);
+        self
+    }
+
+    /// The folder.
+    pub fn dir(&self) -> &Path {
+        &self.root
+    }
+
+    fn shelf_dir(&self, shelf: Shelf) -> PathBuf {
+        match shelf {
+            Shelf::Active => self.root.clone(),
+            Shelf::Archive => self.root.join(ARCHIVE),
+        }
+    }
+
+    fn external_prefix(index: usize) -> String {
+        format!("external{}:", index + 1)
+    }
+
+    /// The folder of a skill that is ours to write.
+    fn own_dir(&self, shelf: Shelf, path: &str) -> Result<PathBuf, SkillError> {
+        check_path(path)?;
+        if path.split('/').any(walk::is_skipped) {
+            return Err(SkillError::invalid(format!("`{path}` is not a place for a skill")));
+        }
+        Ok(self.shelf_dir(shelf).join(path))
+    }
+
+    fn skill_dir(&self, shelf: Shelf, path: &str) -> Result<PathBuf, SkillError> {
+        for (index, dir) in self.external.iter().enumerate() {
+            match path.strip_prefix(&Self::external_prefix(index)) {
+                Some("") => return Ok(dir.clone()),
+                Some(path) => return check_path(path).map(|()| dir.join(path)),
+                None => {}
+            }
+        }
+        self.own_dir(shelf, path)
+    }
+
+    fn lock(&self) -> Result<FileLock, SkillError> {
+        FileLock::acquire(self.root.join(LOCK)).map_err(file_error)
+    }
+
+    async fn blocking<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Self) -> Result<T, SkillError> + Send + 'static,
+    ) -> Result<T, SkillError> {
+        let folder = self.clone();
+        tokio::task::spawn_blocking(move || work(&folder)).await.map_err(|error| {
+            SkillError::new(SkillErrorKind::Unavailable, "the work on the skill folder was cut off")
+                .with_source(error)
+        })?
+    }
+}
+
+fn file_error(error: FileError) -> SkillError {
+    let kind = match error.kind() {
+        FileErrorKind::NotFound => SkillErrorKind::NotFound,
+        FileErrorKind::NotAFile | FileErrorKind::TooLarge => SkillErrorKind::Invalid,
+        _ => SkillErrorKind::Unavailable,
+    };
+    SkillError::new(kind, error.to_string())
+}
+
+fn failed<'a>(action: &'static str, path: &'a Path) -> impl Fn(io::Error) -> SkillError + 'a {
+    move |error| file_error(FileError::io(action, path, error))
+}
+
+#[async_trait]
+impl SkillLibrary for SkillFolder {
+    async fn list(&self, _: &Scope, shelf: Shelf) -> Result<Listing, SkillError> {
+        self.blocking(move |folder| folder.walk(shelf)).await
+    }
+
+    async fn files(&self, _: &Scope, shelf: Shelf, path: &str) -> Result<SkillFiles, SkillError> {
+        let dir = self.skill_dir(shelf, path)?;
+        self.blocking(move |_| content::read_all(&dir)).await
+    }
+
+    async fn records(
+        &self,
+        _: &Scope,
+        kind: RecordKind,
+        key: Option<&str>,
+    ) -> Result<Vec<(String, Value)>, SkillError> {
+        let key = key.map(str::to_owned);
+        self.blocking(move |folder| folder.read_records(kind, key.as_deref())).await
+    }
+
+    async fn commit(&self, _: &Scope, changes: Vec<Change>) -> Result<(), SkillError> {
+        self.blocking(move |folder| folder.apply(&changes)).await
+    }
+
+    async fn file_paths(&self, _: &Scope, path: &str) -> Result<Vec<String>, SkillError> {
+        let dir = self.skill_dir(Shelf::Active, path)?;
+        self.blocking(move |_| Ok(content::paths(&dir)?.into_keys().collect())).await
+    }
+
+    async fn file(&self, _: &Scope, path: &str, file: &str) -> Result<SkillFile, SkillError> {
+        let (dir, file) = (self.skill_dir(Shelf::Active, path)?, file.to_owned());
+        self.blocking(move |_| content::read_one(&dir, &file)).await
+    }
+
+    async fn snapshot(&self, _: &Scope, wanted: Snapshot) -> Result<Snapshot, SkillError> {
+        self.blocking(move |folder| folder.pack(wanted)).await
+    }
+
+    async fn snapshots(&self, _: &Scope) -> Result<Vec<Snapshot>, SkillError> {
+        self.blocking(Self::packed).await
+    }
+
+    async fn restore_snapshot(&self, _: &Scope, id: &str) -> Result<(), SkillError> {
+        let id = id.to_owned();
+        self.blocking(move |folder| folder.unpack(&id)).await
+    }
+}

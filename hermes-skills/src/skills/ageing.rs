@@ -1,0 +1,212 @@
+//! The curator's mechanism: pins, ageing, snapshots and the record of its runs.
+
+use std::time::{Duration, SystemTime};
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::evidence::Evidence;
+use super::history::History;
+use crate::{
+    Author, AuthorKind, RecordKind, SkillError, SkillErrorKind, SkillState, SkillUsage, Skills,
+    Snapshot,
+};
+
+const DAY: Duration = Duration::from_secs(24 * 60 * 60);
+const STATE: &str = "state";
+
+/// When the agent's unused skills age.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Ageing {
+    /// Unused for this long is stale. 30 days by default.
+    pub stale_after: Duration,
+    /// Unused for this long is archived. 90 days by default.
+    pub archive_after: Duration,
+    /// Skills that something depends on, such as a scheduled job. They do not age.
+    pub needed: Vec<String>,
+}
+
+impl Default for Ageing {
+    fn default() -> Self {
+        Self { stale_after: 30 * DAY, archive_after: 90 * DAY, needed: Vec::new() }
+    }
+}
+
+/// A skill that [`Skills::age`] moved to another state.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Aged {
+    /// The skill.
+    pub skill: String,
+    /// Its new state.
+    pub state: SkillState,
+    /// For how many days it had not been used.
+    pub idle_days: u64,
+}
+
+/// The curator's record of its runs. The stored form is the original's `.curator_state`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+#[non_exhaustive]
+pub struct CuratorState {
+    /// When the last run began or, before the first, when the curator was first asked.
+    #[serde(with = "crate::time::optional")]
+    pub last_run_at: Option<SystemTime>,
+    /// What it did, in a line.
+    pub last_run_summary: Option<String>,
+    /// Where its report is.
+    pub last_report_path: Option<String>,
+    /// It starts only when told to.
+    pub paused: bool,
+    /// How often it has run.
+    pub run_count: u64,
+    #[serde(flatten)]
+    other: Map<String, Value>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+struct Activity {
+    #[serde(with = "crate::time::optional")]
+    at: Option<SystemTime>,
+}
+
+impl Skills {
+    /// Pins or unpins a skill.
+    pub async fn set_pinned(&self, name: &str, pinned: bool) -> Result<(), SkillError> {
+        self.require_owner()?;
+        let id = self.find(name).await?.id;
+        self.update(RecordKind::USAGE, &id, |usage: &mut SkillUsage| usage.pinned = pinned).await
+    }
+
+    /// Marks the agent's unused skills as stale, or archives them. No other skill is touched.
+    pub async fn age(&self, rules: &Ageing) -> Result<Vec<Aged>, SkillError> {
+        self.require_owner()?;
+        let (index, now) = (self.list().await?, self.now());
+        let needed: Vec<_> = rules.needed.iter().filter_map(|name| index.find(name).ok()).collect();
+        let mut aged = Vec::new();
+        for skill in index.skills.iter().filter(|skill| !needed.contains(skill)) {
+            let Some(last) = skill.usage.last_active_at() else { continue };
+            let idle = now.duration_since(last).unwrap_or_default();
+            let state = match idle {
+                idle if idle >= rules.archive_after => SkillState::Archived,
+                idle if idle >= rules.stale_after => SkillState::Stale,
+                _ => SkillState::Active,
+            };
+            if state == skill.usage.state {
+                continue;
+            }
+            let change = async {
+                if !self.is_agents(skill).await? {
+                    return Ok(false);
+                }
+                if state == SkillState::Archived {
+                    return self
+                        .archive(&skill.id, &Author::new(AuthorKind::Curator))
+                        .await
+                        .map(|_| true);
+                }
+                let mark = |usage: &mut SkillUsage| usage.state = state;
+                self.update(RecordKind::USAGE, &skill.id, mark).await.map(|()| true)
+            };
+            match change.await {
+                Ok(true) => aged.push(Aged {
+                    skill: skill.id.clone(),
+                    state,
+                    idle_days: idle.as_secs() / DAY.as_secs(),
+                }),
+                Ok(false) => {}
+                // One skill that cannot be moved must not keep the others from ageing.
+                Err(error)
+                    if matches!(error.kind(), SkillErrorKind::Denied | SkillErrorKind::Invalid) =>
+                {
+                    tracing::warn!(%error, skill = skill.id, "a skill was not aged");
+                }
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(aged)
+    }
+
+    /// Reads every record that says whose a skill is and how it is used, and fails on damage.
+    pub async fn check_records(&self) -> Result<(), SkillError> {
+        self.curator_state().await?;
+        self.all_records::<SkillUsage>(RecordKind::USAGE).await?;
+        self.all_records::<History>(RecordKind::HISTORY).await?;
+        self.all_records::<Evidence>(RecordKind::EVIDENCE).await?;
+        Ok(())
+    }
+
+    /// The curator's record of its runs.
+    pub async fn curator_state(&self) -> Result<CuratorState, SkillError> {
+        self.require_owner()?;
+        Ok(self.record(RecordKind::CURATOR, STATE).await?.unwrap_or_default())
+    }
+
+    /// Changes that record. `change` sees the latest state, and runs again after a lost race, so
+    /// it can decide which of several processes does a run.
+    pub async fn update_curator_state<T>(
+        &self,
+        change: impl Fn(&mut CuratorState) -> T,
+    ) -> Result<T, SkillError> {
+        self.require_owner()?;
+        self.update(RecordKind::CURATOR, STATE, change).await
+    }
+
+    /// Notes that the agent is at work, to the minute.
+    pub async fn note_activity(&self) -> Result<(), SkillError> {
+        let now = self.now();
+        self.update(RecordKind::ACTIVITY, STATE, |activity: &mut Activity| {
+            let since = activity.at.and_then(|at| now.duration_since(at).ok());
+            if since.is_none_or(|since| since >= Duration::from_secs(60)) {
+                activity.at = Some(now);
+            }
+        })
+        .await
+    }
+
+    /// When any agent that uses this library was last at work.
+    pub async fn last_activity(&self) -> Result<Option<SystemTime>, SkillError> {
+        Ok(self.record::<Activity>(RecordKind::ACTIVITY, STATE).await?.and_then(|last| last.at))
+    }
+
+    /// Saves a copy of the whole library.
+    pub async fn snapshot(&self, reason: &str) -> Result<Snapshot, SkillError> {
+        self.require_owner()?;
+        let wanted = Snapshot::new(reason, self.now());
+        if self.dry_run { Ok(wanted) } else { self.library.snapshot(&self.scope, wanted).await }
+    }
+
+    /// The snapshots, oldest first.
+    pub async fn snapshots(&self) -> Result<Vec<Snapshot>, SkillError> {
+        self.require_owner()?;
+        self.library.snapshots(&self.scope).await
+    }
+
+    /// Makes the library exactly as it was at a snapshot: the one with this id or, for `None`, the
+    /// last that a rollback did not make. Returns it, and a snapshot of what has been replaced.
+    pub async fn restore_snapshot(
+        &self,
+        id: Option<&str>,
+    ) -> Result<(Snapshot, Snapshot), SkillError> {
+        let _turn = self.writing.lock().await;
+        let wanted = self.snapshots().await?.into_iter().rfind(|snapshot| match id {
+            Some(id) => snapshot.id == id,
+            None => !snapshot.is_before_rollback(),
+        });
+        let wanted = wanted.ok_or_else(|| {
+            SkillError::not_found(format!("there is no snapshot {}", id.unwrap_or("yet")))
+        })?;
+        let replaced = self.snapshot(Snapshot::BEFORE_ROLLBACK).await?;
+        if !self.dry_run {
+            self.library.restore_snapshot(&self.scope, &wanted.id).await?;
+        }
+        Ok((wanted, replaced))
+    }
+
+    /// When the library was last rolled back to a snapshot.
+    pub async fn last_rollback(&self) -> Result<Option<SystemTime>, SkillError> {
+        let last = self.snapshots().await?.into_iter().rfind(Snapshot::is_before_rollback);
+        Ok(last.map(|snapshot| snapshot.created_at))
+    }
+}

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use hermes_types::BoxError;
+use serde::{Deserialize, Serialize};
 
 /// Why a model call failed. The message keeps the service's own words, and never holds a key.
 #[derive(Debug, thiserror::Error)]
@@ -12,11 +13,13 @@ pub struct ProviderError {
     message: String,
     retry_after: Option<Duration>,
     context_length: Option<u32>,
+    transient: Option<bool>,
     source: Option<BoxError>,
 }
 
 /// The kinds of [`ProviderError`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum ProviderErrorKind {
     /// The key is missing or was refused.
@@ -47,8 +50,31 @@ impl ProviderError {
             message: message.into(),
             retry_after: None,
             context_length: None,
+            transient: None,
             source: None,
         }
+    }
+
+    #[cfg(any(feature = "http", feature = "testing"))]
+    pub(crate) fn bad_request(message: impl Into<String>) -> Self {
+        Self::new(ProviderErrorKind::BadRequest, message)
+    }
+
+    pub(crate) fn transport(message: impl Into<String>) -> Self {
+        Self::new(ProviderErrorKind::Transport, message)
+    }
+
+    pub(crate) fn broke_off() -> Self {
+        Self::transport("the model's reply broke off before its end")
+    }
+
+    pub(crate) fn with_message(self, message: String) -> Self {
+        Self { message, ..self }
+    }
+
+    /// Says whether trying again may help, where the kind would suggest otherwise.
+    pub fn with_transient(self, transient: bool) -> Self {
+        Self { transient: Some(transient), ..self }
     }
 
     /// Keeps the cause.
@@ -72,6 +98,13 @@ impl ProviderError {
     /// What kind of failure this is.
     pub fn kind(&self) -> ProviderErrorKind {
         self.kind
+    }
+
+    /// Whether the same request may succeed later. Unless the provider says otherwise, that holds
+    /// for a rate limit, an overload and a transport failure.
+    pub fn is_transient(&self) -> bool {
+        use ProviderErrorKind::{Overloaded, RateLimited, Transport};
+        self.transient.unwrap_or(matches!(self.kind, RateLimited | Overloaded | Transport))
     }
 
     /// How long the service asked us to wait.

@@ -9,7 +9,7 @@ use hermes_types::{Message, Origin, Part, Reasoning, Role, Text, ToolCall, Usage
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ProviderError, ProviderErrorKind};
+use crate::ProviderError;
 
 /// One step of a streamed reply.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -18,6 +18,10 @@ use crate::{ProviderError, ProviderErrorKind};
 pub enum ChatEvent {
     /// Names the model that is answering. Needed only for `replay` values to find their way back.
     Origin(Origin),
+    /// The exact model that is answering, as the service names it.
+    ServedBy(String),
+    /// The model is at work on something that cannot be shown yet, such as a long tool call.
+    Progress,
     /// More visible text.
     Text(String),
     /// More reasoning. An empty string starts a part that has only a `replay` value.
@@ -90,6 +94,8 @@ pub struct ChatResponse {
     pub stop: StopReason,
     /// What the call used. All zero if the service did not say.
     pub usage: Usage,
+    /// The exact model that answered, if the service named it.
+    pub served_by: Option<String>,
 }
 
 /// Puts a [`ChatResponse`] together from its events.
@@ -97,6 +103,7 @@ pub struct ChatResponse {
 pub struct ResponseBuilder {
     message: Message,
     stop: Option<StopReason>,
+    served_by: Option<String>,
     usage: Usage,
 }
 
@@ -105,6 +112,7 @@ impl Default for ResponseBuilder {
         Self {
             message: Message::new(Role::Assistant, Vec::new()),
             stop: None,
+            served_by: None,
             usage: Usage::default(),
         }
     }
@@ -127,7 +135,8 @@ impl ResponseBuilder {
                 ChatEvent::Replay(value),
                 Some(Part::Text(Text { replay, .. }) | Part::Reasoning(Reasoning { replay, .. })),
             ) => *replay = Some(value),
-            (ChatEvent::Replay(_), _) => {}
+            (ChatEvent::Replay(_) | ChatEvent::Progress, _) => {}
+            (ChatEvent::ServedBy(model), _) => self.served_by = Some(model),
             (ChatEvent::ToolCall(call), _) => self.message.parts.push(call.into()),
             (ChatEvent::Origin(origin), _) => self.message.origin = Some(origin),
             (ChatEvent::Usage(usage), _) => self.usage = usage,
@@ -148,13 +157,8 @@ impl ResponseBuilder {
 
     /// Takes the whole reply. If it never finished, that is an error and the builder keeps its part.
     pub fn finish(&mut self) -> Result<ChatResponse, ProviderError> {
-        let stop = self.stop.take().ok_or_else(|| {
-            ProviderError::new(
-                ProviderErrorKind::Transport,
-                "the model's reply broke off before its end",
-            )
-        })?;
-        let Self { message, usage, .. } = std::mem::take(self);
-        Ok(ChatResponse { message, stop, usage })
+        let stop = self.stop.take().ok_or_else(ProviderError::broke_off)?;
+        let Self { message, usage, served_by, .. } = std::mem::take(self);
+        Ok(ChatResponse { message, stop, usage, served_by })
     }
 }

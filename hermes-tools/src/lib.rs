@@ -24,12 +24,19 @@
 //! # fn main() {}
 //! ```
 
+mod approval;
+mod checkpoints;
 mod env;
 mod error;
+mod files;
+mod places;
 mod terminal;
 #[cfg(feature = "testing")]
 pub mod testing;
+mod wildcard;
 
+pub use approval::{AllowlistStore, Approvals, Verdict};
+pub use checkpoints::{Checkpoint, Checkpoints};
 #[cfg(feature = "local")]
 pub use env::LocalEnv;
 pub use env::{
@@ -37,4 +44,5 @@ pub use env::{
     ProcessEvent, Shell, ShellCommand, ShellOptions, Shells, SpawnRequest, Workspace,
 };
 pub use error::{EnvError, EnvErrorKind};
+pub use files::{FileAccess, FileTools};
 pub use terminal::TerminalTools;

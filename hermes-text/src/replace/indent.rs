@@ -5,7 +5,7 @@ fn indent(line: &str) -> &str {
 }
 
 /// `new`, which is indented like `quoted`, as it would be indented among `actual`.
-pub(super) fn adapt(new: &str, quoted: &[&str], actual: &[&str]) -> String {
+pub fn indent_like(new: &str, quoted: &[&str], actual: &[&str]) -> String {
     let mut known: Vec<(&str, &str)> = Vec::new();
     for (quoted, actual) in quoted.iter().zip(actual).filter(|(line, _)| !line.trim().is_empty()) {
         if !known.iter().any(|(from, _)| *from == indent(quoted)) {

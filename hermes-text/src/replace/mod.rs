@@ -14,6 +14,7 @@ use std::rc::Rc;
 
 use find::Folded;
 pub use find::find_lines;
+pub use indent::indent_like;
 
 /// Why nothing was replaced. The message is written for the model that asked.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -137,7 +138,7 @@ fn whole_lines(text: &str, old: &str, new: &str) -> Vec<Edit> {
         };
         Edit {
             at: starts[first]..starts[first + quoted.len()] - kept,
-            new: indent::adapt(new, &quoted, block).into(),
+            new: indent_like(new, &quoted, block).into(),
         }
     };
     find_lines(&lines, &quoted).into_iter().map(edit).collect()

@@ -4,3 +4,5 @@
 
 #[cfg(all(feature = "local", feature = "testing"))]
 mod envs;
+#[cfg(all(feature = "local", feature = "testing"))]
+mod files;

@@ -1,5 +1,7 @@
 //! Tier 2: every conversation.
 
+#[cfg(feature = "testing")]
+pub(crate) mod conformance;
 mod deletion;
 mod in_memory;
 mod records;

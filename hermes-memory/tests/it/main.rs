@@ -3,3 +3,5 @@
 
 #[cfg(all(feature = "notes", feature = "testing"))]
 mod notes;
+#[cfg(all(feature = "sqlite", feature = "testing"))]
+mod sessions;

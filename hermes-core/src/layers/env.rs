@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use hermes_tools::{EnvError, Shells, TerminalTools};
+use hermes_tools::{Approvals, EnvError, FileTools, Shells, TerminalTools};
 use hermes_types::{Message, Tool};
 
 use crate::layer::{Layer, PromptContext, Section, Slot};
@@ -23,12 +23,29 @@ impl AgentBuilder {
         self.layer_mut::<Env>().place = Some(Place { shells, terminal });
         self
     }
+
+    /// Sets the rules for risky commands. By default each needs the approver's yes.
+    pub fn approvals(mut self, approvals: Approvals) -> Self {
+        self.layer_mut::<Env>().approvals = approvals;
+        self
+    }
+
+    /// Replaces the default settings of the file tools that [`env`](Self::env) brings.
+    pub fn file_tools(mut self, settings: FileTools) -> Self {
+        self.layer_mut::<Env>().files = settings;
+        self
+    }
 }
 
 impl Agent {
     /// The shells of the environment that was given to [`AgentBuilder::env`].
     pub fn shells(&self) -> Option<&Shells> {
         Some(&self.place()?.shells)
+    }
+
+    /// The rules for risky commands, if the agent has an environment.
+    pub fn approvals(&self) -> Option<&Approvals> {
+        self.layer::<Env>().filter(|env| env.place.is_some()).map(|env| &env.approvals)
     }
 
     /// Kills the background processes and closes the workspaces. Call it before the program exits,
@@ -47,6 +64,8 @@ impl Agent {
 #[derive(Default)]
 struct Env {
     place: Option<Place>,
+    approvals: Approvals,
+    files: FileTools,
 }
 
 struct Place {
@@ -56,9 +75,18 @@ struct Place {
 
 #[async_trait]
 impl Layer for Env {
-    async fn tools(&self, _: &Arc<SessionContext>) -> Vec<Arc<dyn Tool>> {
+    async fn tools(&self, session: &Arc<SessionContext>) -> Vec<Arc<dyn Tool>> {
         let Some(place) = &self.place else { return Vec::new() };
-        place.terminal.tools()
+        if let Some(parent) = session.options.ancestors.first() {
+            self.approvals.inherit(&session.id, parent);
+        }
+        let files = match session.agent.checkpoints() {
+            Some(checkpoints) => self.files.clone().with_checkpoints(checkpoints.clone()),
+            None => self.files.clone(),
+        };
+        let mut tools = place.terminal.clone().with_approvals(self.approvals.clone()).tools();
+        tools.extend(files.tools(&place.shells, &self.approvals));
+        tools
     }
 
     async fn prompt(&self, prompt: &PromptContext<'_>) -> Result<Vec<Section>, Error> {
@@ -85,6 +113,7 @@ impl Layer for Env {
     }
 
     async fn session_end(&self, session: &Arc<SessionContext>, _: &[Message]) {
+        self.approvals.end_session(&session.id);
         if let Some(place) = &self.place {
             place.shells.end_session(&session.user, &session.id);
         }

@@ -1,6 +1,7 @@
 //! The optional parts of an agent. Each module holds a [`Layer`](crate::layer::Layer) and the
 //! builder methods that add it.
 
+mod checkpoints;
 mod clarify;
 mod context_files;
 pub(crate) mod delegate;

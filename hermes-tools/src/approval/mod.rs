@@ -79,7 +79,7 @@ struct Answers {
     sessions: HashMap<SessionId, SessionAnswers>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct SessionAnswers {
     asking: Option<bool>,
     approved: HashSet<String>,
@@ -145,6 +145,14 @@ impl Approvals {
     /// Overrides [`with_asking`](Self::with_asking) for one session.
     pub fn set_asking(&self, session: &SessionId, asking: bool) {
         self.answers().sessions.entry(session.clone()).or_default().asking = Some(asking);
+    }
+
+    /// Starts `session`, such as a sub-agent's, with what has been approved for `parent`.
+    pub fn inherit(&self, session: &SessionId, parent: &SessionId) {
+        let mut answers = self.answers();
+        if let Some(inherited) = answers.sessions.get(parent).cloned() {
+            answers.sessions.insert(session.clone(), inherited);
+        }
     }
 
     /// Forgets what was approved for a session.

@@ -8,6 +8,7 @@ use hermes_types::text::head_and_tail;
 use hermes_types::{Notice, ToolContext, ToolError};
 
 use super::Files;
+use super::read::without_keys;
 use crate::Shell;
 use crate::checkpoints::{MAX_FILE, Snapshot};
 
@@ -101,7 +102,11 @@ impl Files {
         if old.looks_binary() || new.looks_binary() {
             return Ok(format!("Binary file {name} changed\n"));
         }
-        let diff = hermes_text::unified_diff(name, old_text, new_text);
+        let [old, new] = [old_text, new_text].map(|text| {
+            without_keys(text).collect::<Vec<_>>().join("\n")
+                + if text.ends_with('\n') { "\n" } else { "" }
+        });
+        let diff = hermes_text::unified_diff(name, &old, &new);
         let shorten = |text: &str, max: usize| match head_and_tail(text, max) {
             Some((head, tail)) => format!("{head}\n[… the diff is cut here …]\n{tail}"),
             None => text.to_owned(),

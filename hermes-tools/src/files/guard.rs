@@ -70,9 +70,6 @@ impl Files {
         if let Some(refusal) = refusal {
             return Err(ToolError::denied(format!("`{path}` {refusal}.")));
         }
-        if shell.info().isolated {
-            return Ok(real);
-        }
         let start = shell.start_folder();
         let in_workspace = Path::new(&real).starts_with(start) && !Place::new(start).is_vital();
         let place = Place::new(&real);

@@ -62,14 +62,14 @@ impl Files {
 
         let (page, total) = if is_whole {
             let total = text.as_str().lines().count();
-            (self.page(text.as_str().lines().skip(first - 1), first, limit), Some(total))
+            (self.page(without_keys(text.as_str()).skip(first - 1), first, limit), Some(total))
         } else if matches!(text.format().encoding, Encoding::Utf16Le | Encoding::Utf16Be) {
             return Err(ToolError::failed(
                 "A UTF-16 file over 5 MB must be converted with `iconv` first.",
             ));
         } else {
             let lines = lines_from(&shell, &path, first, context).await?;
-            let mut page = self.page(lines.text.lines(), first, limit);
+            let mut page = self.page(without_keys(&lines.text), first, limit);
             page.more |= lines.more;
             (page, None)
         };
@@ -122,6 +122,21 @@ struct Page {
     text: String,
     lines: usize,
     more: bool,
+}
+
+/// The lines of `text`, with those of a private key masked. In a page or a diff that starts within
+/// a key, nothing would show that they are one.
+pub(super) fn without_keys(text: &str) -> impl Iterator<Item = &str> {
+    let mut in_key = false;
+    text.lines().map(move |line| {
+        let is_base64 = |c: char| c.is_ascii_alphanumeric() || "+/=".contains(c);
+        if line.contains("-----") {
+            in_key =
+                line.contains("BEGIN") && line.contains("PRIVATE KEY") && !line.contains("-END");
+        }
+        let is_body = in_key && !line.trim().is_empty() && line.trim().chars().all(is_base64);
+        if is_body { hermes_screen::MASK } else { line }
+    })
 }
 
 /// A number that must not be negative.

@@ -11,20 +11,27 @@ use std::sync::Arc;
 use hermes_types::{SessionId, Tool, ToolPolicy, UserId, tool_fn};
 
 use self::background::Registry;
-use crate::Shells;
+use crate::{Approvals, Shells};
 
 /// The `terminal` and `process` tools, and the background processes that they track. Cheap to
 /// clone. The processes are killed when the last clone and the last tool are dropped.
 #[derive(Clone)]
 pub struct TerminalTools {
     shells: Shells,
+    approvals: Approvals,
     processes: Arc<Registry>,
 }
 
 impl TerminalTools {
     /// Tools that run commands in `shells`.
     pub fn new(shells: impl Into<Shells>) -> Self {
-        Self { shells: shells.into(), processes: Arc::default() }
+        Self { shells: shells.into(), approvals: Approvals::new(), processes: Arc::default() }
+    }
+
+    /// Sets the rules that commands are judged by. The default is [`Approvals::new`].
+    pub fn with_approvals(mut self, approvals: Approvals) -> Self {
+        self.approvals = approvals;
+        self
     }
 
     /// `terminal` and `process`, in the toolset `terminal` and for the owner only.

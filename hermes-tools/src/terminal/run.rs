@@ -62,6 +62,10 @@ impl TerminalTools {
             context.cancel_token().run(self.shells.of(&context)).await.ok_or_else(cancelled)??;
         let workdir = arguments.workdir.filter(|folder| !folder.trim().is_empty());
         let folder = workdir.as_deref().map_or_else(|| shell.cwd(), |folder| shell.resolve(folder));
+        if let Err(refusal) = self.approvals.check(&text, Some(&folder), &context).await {
+            let result = json!({"output": "", "exit_code": -1, "error": refusal.to_string()});
+            return Ok(ToolOutput::from(result).failed());
+        }
 
         let mut command = ShellCommand::new(&text).with_pty(arguments.pty);
         if workdir.is_some() {

@@ -36,7 +36,10 @@ pub(super) async fn search(
         let _ = paths.iter().all(|path| found.push(query, path, 0, true, String::new));
         return Ok(found);
     };
-    let call = format!("scan {} {}", Shell::quote(regex), query.context);
+    // To grep, the carriage return of a CRLF is part of the line.
+    let open_ended = regex.strip_suffix('$').filter(|start| !start.ends_with('\\'));
+    let regex = open_ended.map_or(regex.clone(), |start| format!("{start}\r?$"));
+    let call = format!("scan {} {}", Shell::quote(&regex), query.context);
     let output = run(shell, &call, paths.join("\0") + "\0", cancel, &mut found).await?;
     let mut rest = output.as_str();
     while let Some((path, after)) = rest.trim_start_matches("--\n").split_once('\0') {

@@ -8,17 +8,23 @@ use crate::output;
 /// What a command works on. Nothing is read until the command asks for it.
 pub(crate) struct Context {
     profile: Option<String>,
+    pinned: Option<HomeDir>,
     home: OnceLock<Home>,
 }
 
 impl Context {
     pub(crate) fn new(profile: Option<String>) -> Self {
-        Self { profile, home: OnceLock::new() }
+        Self { profile, pinned: None, home: OnceLock::new() }
+    }
+
+    /// Works on this home, whichever profile has become active meanwhile.
+    pub(crate) fn pinned_to(dir: &HomeDir) -> Self {
+        Self { pinned: Some(dir.clone()), ..Self::new(None) }
     }
 
     /// The selected home, unread: for commands that must work when its config does not parse.
     pub(crate) fn dir(&self) -> Outcome<HomeDir> {
-        Ok(HomeDir::locate(self.profile.as_deref())?)
+        Ok(self.pinned.clone().map_or_else(|| HomeDir::locate(self.profile.as_deref()), Ok)?)
     }
 
     /// The selected home, with its config and `.env`.

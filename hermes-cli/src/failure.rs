@@ -26,6 +26,12 @@ impl Failure {
         Self { exit: Exit::Failed, message: message.into() }
     }
 
+    pub(crate) fn report(&self) {
+        if !self.message.is_empty() {
+            crate::output::note(format_args!("error: {}", self.message));
+        }
+    }
+
     /// The arguments are at fault.
     pub(crate) fn usage(message: impl Into<String>) -> Self {
         Self { exit: Exit::Usage, message: message.into() }

@@ -5,7 +5,9 @@ mod chat;
 mod commands;
 mod context;
 mod failure;
+mod logging;
 mod output;
+mod render;
 mod unported;
 
 use std::process::ExitCode;
@@ -46,9 +48,7 @@ fn main() -> ExitCode {
         }
     };
     let Err(failure) = outcome else { return ExitCode::SUCCESS };
-    if !failure.message.is_empty() {
-        output::note(format_args!("error: {}", failure.message));
-    }
+    failure.report();
     ExitCode::from(failure.exit as u8)
 }
 

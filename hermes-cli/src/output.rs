@@ -49,6 +49,38 @@ pub(crate) fn table<const N: usize>(
     }
 }
 
+/// Prints the fields of one record: as JSON, or one a line, leaving out empty ones.
+pub(crate) fn fields(record: &impl Serialize, as_json: bool) -> Outcome {
+    if as_json {
+        return json(record);
+    }
+    let record = serde_json::to_value(record)?;
+    let fields = || record.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
+    let width = fields().map(|(name, _)| name.len()).max().unwrap_or(0);
+    for (name, value) in fields() {
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        line(format_args!("{:width$}  {text}", name.replace('_', " ")));
+    }
+    Ok(())
+}
+
+/// A count at a glance, such as `950`, `8.2k` or `1.3M`.
+pub(crate) fn count(number: u64) -> String {
+    match number {
+        0..1000 => number.to_string(),
+        1000..999_950 => format!("{:.1}k", number as f64 / 1e3).replace(".0", ""),
+        _ => format!("{:.1}M", number as f64 / 1e6).replace(".0", ""),
+    }
+}
+
+pub(crate) fn cost(usd: Option<f64>) -> String {
+    match usd {
+        None => "unknown".into(),
+        Some(usd) if usd > 0.0 && usd < 0.1 => format!("${usd:.4}"),
+        Some(usd) => format!("${usd:.2}"),
+    }
+}
+
 /// Tells the user something that is not part of the result.
 pub(crate) fn note(text: impl Display) {
     let _ = writeln!(io::stderr(), "{}", clean(&text.to_string()));
@@ -97,7 +129,9 @@ pub(crate) fn raw(text: &str) {
 
 /// The width of the terminal, if stdout is one.
 pub(crate) fn columns() -> Option<usize> {
-    dialoguer::console::Term::stdout().size_checked().map(|(_, columns)| columns.into())
+    dialoguer::console::Term::stdout()
+        .size_checked()
+        .map(|(_, columns)| usize::from(columns).max(4))
 }
 
 /// Controls, and the marks that reorder text so that it reads as something else.

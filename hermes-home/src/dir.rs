@@ -50,7 +50,7 @@ impl HomeDir {
     ) -> Result<T, HomeError> {
         let file = self.config_file();
         // Refused before the lock file appears, so that such a home stays exactly as it was.
-        ConfigEditor::new(&file, read(&file, MAX_CONFIG_BYTES)?.as_str())?;
+        ConfigEditor::read(self)?;
         update(&file, MAX_CONFIG_BYTES, |text| {
             let mut editor = ConfigEditor::new(&file, text)?;
             let result = edit(&mut editor)?;

@@ -61,6 +61,13 @@ impl Home {
         Self::open_with_env(self.path(), self.env().in_process())
     }
 
+    /// The home as it would be with this config.
+    pub(crate) fn with_config(&self, text: &str) -> Result<Self, HomeError> {
+        let (dir, env) = (self.dir().clone(), self.env().clone());
+        let config = Config::parse(&dir.config_file(), text, &env)?;
+        Ok(Self(Arc::new(Loaded { dir, env, config, warnings: Mutex::default() })))
+    }
+
     /// Where it is, and the ways to change its config and `.env`.
     pub fn dir(&self) -> &HomeDir {
         &self.0.dir

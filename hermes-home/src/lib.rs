@@ -15,6 +15,7 @@
 //! # }
 //! ```
 
+mod archive;
 mod check;
 mod config;
 mod conversation;
@@ -23,17 +24,24 @@ mod doctor;
 mod env;
 mod error;
 mod home;
+mod insights;
 mod keys;
 mod options;
 mod profiles;
+mod redact;
+mod validate;
+mod volume;
 mod wiring;
 
+pub use archive::Transfer;
 pub use check::{Check, Health};
-pub use config::{Config, ConfigEditor};
+pub use config::{Config, ConfigEditor, parse_value, to_yaml};
 pub use conversation::find_session;
 pub use dir::HomeDir;
 pub use env::Env;
 pub use error::{HomeError, HomeErrorKind};
 pub use home::Home;
+pub use insights::{Insights, Tally};
+pub use keys::KeyUse;
 pub use options::RunOptions;
-pub use profiles::Profiles;
+pub use profiles::{NewProfile, Profiles};

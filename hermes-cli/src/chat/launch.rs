@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hermes_core::types::Image;
-use hermes_core::{Agent, Message, Session, SessionBuilder, SessionId};
+use hermes_core::{Agent, Event, Message, Session, SessionBuilder, SessionId};
 use hermes_home::{Home, RunOptions, find_session};
 
 use super::RunArgs;
@@ -22,6 +22,7 @@ pub(super) struct Launch {
 
 impl Launch {
     pub(super) async fn new(home: &Home, args: &RunArgs) -> Outcome<Self> {
+        crate::logging::start(home);
         let mut options = args.options();
         let mut agent = home.agent(&options).await?;
         let mut earlier = None;
@@ -59,6 +60,28 @@ pub(super) async fn open(builder: SessionBuilder, earlier: Option<SessionId>) ->
         Some(id) => builder.resume(id).await?,
         None => builder.start().await?,
     })
+}
+
+/// Records how a turn went, for `hermes logs`. What was said stays out of the log.
+pub(super) fn log(session: &Session, event: &Result<Event, hermes_core::Error>) {
+    let session = session.id().as_str();
+    match event {
+        Ok(Event::ToolFinished { result, elapsed, .. }) => {
+            tracing::info!(
+                session,
+                tool = result.name,
+                failed = result.is_error,
+                ?elapsed,
+                "tool call"
+            );
+        }
+        Ok(Event::Done(outcome)) => {
+            let (calls, tokens) = (outcome.model_calls, outcome.usage.total_tokens());
+            tracing::info!(session, calls, tokens, "{}", outcome.end);
+        }
+        Ok(_) => {}
+        Err(error) => tracing::error!(session, "{error}"),
+    }
 }
 
 pub(super) fn read_image(path: &Path) -> Outcome<Image> {

@@ -1,10 +1,18 @@
 //! Conversations: one turn for a script, or a chat at the terminal.
 
 mod args;
+mod asking;
+mod editor;
 mod launch;
+mod live;
 pub(crate) mod oneshot;
+mod parts;
 mod piped;
+pub(crate) mod repl;
+mod screen;
 mod signals;
+mod slash;
+mod view;
 
 use hermes_core::types::ToolCall;
 use hermes_core::{Agent, Session};

@@ -1,6 +1,6 @@
 //! One turn for a script: the answer on stdout, and the rest on stderr.
 
-use hermes_core::{Event, Notice, Session, Turn, TurnEnd};
+use hermes_core::{Event, Message, Notice, Session, TurnEnd};
 use serde::Serialize;
 use serde_json::json;
 
@@ -36,6 +36,10 @@ pub(crate) async fn run(prompt: &str, args: RunArgs, detail: Detail, context: &C
 
 async fn converse(prompt: &str, args: &RunArgs, detail: Detail, context: &Context) -> Outcome {
     let home = context.home()?;
+    // A script's stderr stays clean, unless this is the run that starts the memory off.
+    if !home.dir().join("state.db").exists() {
+        home.volume_warning().into_iter().for_each(output::warn);
+    }
     let images =
         args.image.iter().map(|path| launch::read_image(path)).collect::<Outcome<Vec<_>>>()?;
     let message = launch::message(piped::complete(prompt)?, images);
@@ -53,7 +57,7 @@ async fn converse(prompt: &str, args: &RunArgs, detail: Detail, context: &Contex
     }
 
     let mut signals = Signals::catch()?;
-    let result = follow(session.stream(message), &mut signals, as_json, detail).await;
+    let result = follow(&session, message, &mut signals, as_json, detail).await;
     if let Ok(outcome) = &result
         && !as_json
         && !outcome.text.is_empty()
@@ -77,15 +81,18 @@ async fn converse(prompt: &str, args: &RunArgs, detail: Detail, context: &Contex
 }
 
 async fn follow(
-    mut turn: Turn,
+    session: &Session,
+    message: Message,
     signals: &mut Signals,
     as_json: bool,
     detail: Detail,
 ) -> Outcome<hermes_core::Outcome> {
+    let mut turn = session.stream(message);
     let mut cancelled = false;
     loop {
         tokio::select! {
             event = turn.next() => {
+                let event = event.inspect(|event| launch::log(session, event));
                 let event = event.ok_or_else(|| Failure::new("the turn ended without an outcome"))??;
                 show(&event, as_json, detail);
                 if let Event::Done(outcome) = event {

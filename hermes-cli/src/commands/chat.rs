@@ -24,6 +24,6 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         None if args.run.json || args.run.usage_file.is_some() => {
             Err(Failure::usage("--json and --usage-file need a single turn: add -z PROMPT"))
         }
-        None => Err(Failure::usage("the interactive chat is not built yet")),
+        None => crate::chat::repl::run(args.run, context).await,
     }
 }

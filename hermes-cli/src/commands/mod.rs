@@ -1,20 +1,32 @@
 //! One module for each subcommand, with its `Args` and its `run`: arguments and display only.
 
+mod backup;
 mod chat;
+mod config;
 mod curator;
+mod doctor;
+mod logs;
 mod mcp;
 mod memory;
+mod profile;
 mod sessions;
 mod skills;
 mod tools;
 
+use clap::CommandFactory;
+
 use crate::context::Context;
 use crate::failure::Outcome;
+use crate::output;
 
 #[derive(clap::Subcommand)]
 pub(crate) enum Command {
     /// Chat, or run one turn with -q
     Chat(Box<chat::Args>),
+    /// Show, change and check the settings
+    Config(config::Args),
+    /// Keep several agents apart, each with a home of its own
+    Profile(profile::Args),
     /// List, search, export and delete conversations
     Sessions(sessions::Args),
     /// See and change what the agent remembers
@@ -27,6 +39,19 @@ pub(crate) enum Command {
     Tools(tools::Args),
     /// Manage MCP servers
     Mcp(mcp::Args),
+    /// Show the logs
+    Logs(logs::Args),
+    /// Try each configured part, and say how to fix what fails
+    Doctor(doctor::Args),
+    /// Save the home to a zip file, also while the agent runs
+    Backup(backup::BackupArgs),
+    /// Restore a backup
+    Import(backup::ImportArgs),
+    /// Print a script that makes a shell complete this command
+    #[command(alias = "completions")]
+    Completion { shell: clap_complete::Shell },
+    #[command(hide = true)]
+    Version,
 }
 
 impl Command {
@@ -39,6 +64,22 @@ impl Command {
             Self::Curator(args) => curator::run(args, context).await,
             Self::Tools(args) => tools::run(args, context).await,
             Self::Mcp(args) => mcp::run(args, context).await,
+            Self::Config(args) => config::run(args, context).await,
+            Self::Profile(args) => profile::run(args, context),
+            Self::Logs(args) => logs::run(args, context).await,
+            Self::Doctor(args) => doctor::run(args, context).await,
+            Self::Backup(args) => backup::backup(args, context),
+            Self::Import(args) => backup::import(args, context),
+            Self::Completion { shell } => {
+                let mut script = Vec::new();
+                clap_complete::generate(shell, &mut crate::Cli::command(), "hermes", &mut script);
+                output::raw(&String::from_utf8_lossy(&script));
+                Ok(())
+            }
+            Self::Version => {
+                output::raw(&crate::Cli::command().render_version());
+                Ok(())
+            }
         }
     }
 }

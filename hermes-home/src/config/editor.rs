@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use super::node::Node;
 use super::path::{self, Step};
 use super::{parse_tree, splice};
-use crate::{HomeError, HomeErrorKind};
+use crate::{HomeDir, HomeError, HomeErrorKind};
 
 /// Changes `config.yaml` and keeps its comments, order, unknown keys and `${VAR}` references.
 ///
@@ -21,6 +21,12 @@ pub struct ConfigEditor {
 impl ConfigEditor {
     pub(crate) fn new(file: &Path, text: &str) -> Result<Self, HomeError> {
         Ok(Self { file: file.into(), root: parse_tree(file, text)?, text: text.into() })
+    }
+
+    /// The config as it is written, to look at. Changes to this copy are not saved.
+    pub fn read(dir: &HomeDir) -> Result<Self, HomeError> {
+        let file = dir.config_file();
+        Self::new(&file, crate::dir::read(&file, super::MAX_CONFIG_BYTES)?.as_str())
     }
 
     pub(crate) fn text(&self) -> &str {

@@ -6,6 +6,7 @@ mod node;
 mod path;
 mod scalar;
 mod splice;
+mod typed_in;
 
 use std::fmt;
 use std::path::{Path, PathBuf};
@@ -14,6 +15,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::editor::ConfigEditor;
 use self::node::{Entry, Kind, Node, SyntaxError};
+pub use self::typed_in::{parse_value, to_yaml};
 use crate::{Env, HomeError, HomeErrorKind};
 
 pub(crate) const MAX_CONFIG_BYTES: u64 = 1 << 20;
@@ -71,6 +73,10 @@ impl Config {
         self.error_at(node.map(|node| node.line), key, problem)
     }
 
+    pub(crate) fn to_json(&self) -> serde_json::Value {
+        self.root.to_json()
+    }
+
     fn error_at(&self, line: Option<usize>, key: &str, problem: impl fmt::Display) -> HomeError {
         let line = line.map(|line| format!(", line {line}")).unwrap_or_default();
         let message = format!("{}{line}: `{key}`: {problem}", self.file.display());
@@ -83,6 +89,11 @@ impl fmt::Debug for Config {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Config").field("file", &self.file).finish_non_exhaustive()
     }
+}
+
+/// The names in a dotted key.
+pub(crate) fn key_names(key: &str) -> Result<Vec<String>, HomeError> {
+    Ok(path::parse(key)?.iter().map(|step| step.as_str().to_owned()).collect())
 }
 
 fn parse_tree(file: &Path, text: &str) -> Result<Node, HomeError> {

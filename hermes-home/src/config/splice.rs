@@ -157,7 +157,7 @@ pub(super) fn block(value: &Value, indent: usize) -> String {
     }
 }
 
-fn inline(value: &Value) -> String {
+pub(super) fn inline(value: &Value) -> String {
     value.as_str().map_or_else(|| flow(value), quote)
 }
 

@@ -1,7 +1,10 @@
 //! Several whole homes below one root.
 
+mod manage;
+
 use std::path::{Path, PathBuf};
 
+pub use self::manage::NewProfile;
 use crate::dir::read;
 use crate::{HomeDir, HomeError, HomeErrorKind};
 

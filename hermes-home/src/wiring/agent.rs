@@ -53,9 +53,14 @@ pub(super) async fn apply(
     Ok(builder.soul(soul(home)?))
 }
 
+pub(super) fn validate(home: &Home) -> Result<(), HomeError> {
+    let _ = (budget(home, &RunOptions::default())?, compression(home)?, delegation(home)?);
+    home.config().get::<NonZeroUsize>("context_file_max_chars").and(home.time_zone()).map(drop)
+}
+
 pub(super) async fn check(home: &Home) -> Vec<Check> {
     let describe = || {
-        let _ = (compression(home)?, delegation(home)?, home.time_zone()?);
+        validate(home)?;
         let calls = budget(home, &RunOptions::default())?.model_calls;
         let identity =
             if soul(home)?.trim().is_empty() { "the built-in identity" } else { "SOUL.md" };

@@ -19,7 +19,7 @@ mod tools;
 
 use hermes_core::{Agent, AgentBuilder};
 
-use crate::{Check, Home, HomeError, RunOptions};
+use crate::{Check, Health, Home, HomeError, RunOptions};
 
 pub(crate) const KEYS: &[&[&str]] = &[
     agent::KEYS,
@@ -39,6 +39,9 @@ impl Home {
 
     /// The same agent before it is built, for adding tools and hooks of your own.
     pub async fn agent_builder(&self, options: &RunOptions) -> Result<AgentBuilder, HomeError> {
+        let serious =
+            self.check_config().into_iter().filter(|check| check.health >= Health::Warning);
+        serious.for_each(|check| self.warn(check.message));
         let mut builder = Agent::builder(model::provider(self, options).await?);
         builder = model::apply(self, options, builder).await?;
         builder = agent::apply(self, options, builder).await?;
@@ -48,6 +51,11 @@ impl Home {
         builder = terminal::apply(self, options, builder).await?;
         tools::apply(self, options, builder).await
     }
+}
+
+/// What is wrong with the settings themselves.
+pub(crate) fn validate(home: &Home) -> Vec<HomeError> {
+    [agent::validate(home)].into_iter().filter_map(Result::err).collect()
 }
 
 pub(crate) async fn check(home: &Home) -> Vec<Check> {

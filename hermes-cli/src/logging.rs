@@ -1,0 +1,65 @@
+//! Sends `tracing` events to `logs/agent.log`, and warnings also to `logs/errors.log`, with secrets
+//! masked. A file is opened only when there is something to write, and a failure is ignored.
+
+use std::fmt::{self, Write as _};
+use std::fs::{self, OpenOptions};
+use std::io::Write as _;
+use std::path::Path;
+
+use hermes_home::Home;
+use tracing::field::Field;
+use tracing::{Event, Level, Subscriber};
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::layer::{Context, Layer, SubscriberExt};
+
+use crate::output::one_line;
+
+const MAX_LOG_BYTES: u64 = 5 << 20;
+
+/// `HERMES_LOG` takes a level, or a list such as `warn,hermes_core=debug`.
+pub(crate) fn start(home: &Home) {
+    let chosen = home.env().get("HERMES_LOG").and_then(|filter| filter.parse().ok());
+    let filter = chosen.unwrap_or_else(|| {
+        Targets::new().with_default(Level::WARN).with_target("hermes", Level::INFO)
+    });
+    let files = LogFiles(home.clone());
+    let _ = tracing::subscriber::set_global_default(
+        tracing_subscriber::registry().with(filter).with(files),
+    );
+}
+
+struct LogFiles(Home);
+
+impl<S: Subscriber> Layer<S> for LogFiles {
+    fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let mut text = String::new();
+        event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
+            let _ = match field.name() {
+                "message" => write!(text, " {value:?}"),
+                name => write!(text, " {name}={value:?}"),
+            };
+        });
+        let (level, target) = (*event.metadata().level(), event.metadata().target());
+        let now = jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now());
+        let line = format!(
+            "{} {} {target}: {}\n",
+            now.strftime("%Y-%m-%d %H:%M:%S,%3f"),
+            if level == Level::WARN { "WARNING" } else { level.as_str() },
+            one_line(&self.0.redact_text(&text)),
+        );
+        let _ = append(&self.0.dir().join("logs/agent.log"), &line);
+        if level <= Level::WARN {
+            let _ = append(&self.0.dir().join("logs/errors.log"), &line);
+        }
+    }
+}
+
+/// One write for each line, so that the lines of several processes do not mix.
+fn append(path: &Path, line: &str) -> std::io::Result<()> {
+    match fs::metadata(path) {
+        Ok(file) if file.len() > MAX_LOG_BYTES => fs::rename(path, path.with_extension("log.1"))?,
+        Ok(_) => {}
+        Err(_) => hermes_files::create_private_dir(path.parent().unwrap_or(path))?,
+    }
+    OpenOptions::new().create(true).append(true).open(path)?.write_all(line.as_bytes())
+}

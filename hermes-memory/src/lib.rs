@@ -4,6 +4,7 @@
 mod disk;
 mod embed;
 mod error;
+mod external;
 mod notes;
 mod sessions;
 #[cfg(feature = "testing")]
@@ -13,6 +14,27 @@ pub mod testing;
 pub use embed::MiniLm;
 pub use embed::{EmbedPurpose, EmbedRequest, Embedder};
 pub use error::{MemoryError, MemoryErrorKind};
+#[cfg(feature = "byterover")]
+pub use external::services::byterover::ByteRover;
+#[cfg(feature = "hindsight")]
+pub use external::services::hindsight::Hindsight;
+#[cfg(feature = "holographic")]
+pub use external::services::holographic::Holographic;
+#[cfg(feature = "honcho")]
+pub use external::services::honcho::Honcho;
+#[cfg(feature = "memory-services-http")]
+pub use external::services::http::ServiceAccess;
+#[cfg(feature = "mem0")]
+pub use external::services::mem0::Mem0;
+#[cfg(feature = "openviking")]
+pub use external::services::openviking::OpenViking;
+#[cfg(feature = "retaindb")]
+pub use external::services::retaindb::RetainDb;
+#[cfg(feature = "supermemory")]
+pub use external::services::supermemory::Supermemory;
+pub use external::{
+    EndedSession, ExternalMemory, FinishedTurn, InMemoryProvider, MemoryProvider, Prefetch,
+};
 #[cfg(feature = "embeddings")]
 pub use hermes_http::{DownloadProgress, ModelHub};
 #[cfg(feature = "notes")]

@@ -120,7 +120,7 @@ fn value_at(text: &str, start: usize, quote: Option<u8>) -> &str {
     };
     let length = text[start..].bytes().take(MAX_VALUE).take_while(inside).count();
     let value = &text[start..start + length];
-    if quote.is_some() { value } else { value.trim_end_matches('.') }
+    if quote.is_some() || value.ends_with("...") { value } else { value.trim_end_matches('.') }
 }
 
 fn has_digit(value: &str) -> bool {

@@ -6,5 +6,7 @@ mod clarify;
 mod context_files;
 pub(crate) mod delegate;
 mod env;
+mod external;
+pub(crate) mod notes;
 pub(crate) mod recall;
 mod todo;

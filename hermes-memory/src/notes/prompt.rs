@@ -1,7 +1,7 @@
 //! Notes as a model may see them.
 
 use hermes_screen::{Finding, Masker, find_injection, strip_hidden};
-use hermes_types::text::preview;
+use hermes_types::text::{estimate_tokens, preview};
 use hermes_types::{Scope, UserId};
 
 use super::notebook::label;
@@ -24,26 +24,37 @@ impl Notebook {
     /// The shared notes, and those about `user` if one is given, for a system prompt. Secrets are
     /// masked and notes that fail screening are withheld; what is stored does not change.
     pub async fn prompt(&self, user: Option<&UserId>) -> NotesPrompt {
-        let (mut sections, mut warnings) = (Vec::new(), Vec::new());
+        self.prompt_within(user, usize::MAX).await
+    }
+
+    /// Like [`prompt`](Self::prompt), for a small context: if the notes would take more than about
+    /// `max_tokens`, each list is shown in part, with a warning.
+    pub async fn prompt_within(&self, user: Option<&UserId>, max_tokens: usize) -> NotesPrompt {
+        let (mut lists, mut warnings) = (Vec::new(), Vec::new());
         for scope in self.scopes_of(user) {
-            let notes = match self.read(&scope).await {
-                Ok(notes) => notes,
-                Err(error) => {
-                    warnings.push(format!("going on without {}: {error}", label(&scope)));
-                    continue;
-                }
-            };
-            warnings.extend(notes.warnings.iter().cloned());
-            let entries = self.shown(&scope, &notes.entries, &mut warnings);
-            if !entries.is_empty() {
-                let title = match scope {
-                    Scope::Shared => "Your notes, shared by all users",
-                    _ => "Your notes about this user, private to them",
-                };
-                let (chars, limit) = (notes.chars(), self.limit(&scope));
-                let text = format::join(&entries);
-                sections.push(format!("## {title} ({chars}/{limit} characters)\n{text}"));
+            match self.read(&scope).await {
+                Ok(notes) if notes.entries.is_empty() => {}
+                Ok(notes) => lists.push((scope, notes)),
+                Err(error) => warnings.push(format!("going on without {}: {error}", label(&scope))),
             }
+        }
+        // The user's own notes are the shorter list, so they take their half first.
+        let (mut sections, mut tokens_left) = (Vec::new(), max_tokens);
+        for (index, (scope, notes)) in lists.iter().enumerate().rev() {
+            warnings.extend(notes.warnings.iter().cloned());
+            let (chars, tokens) = (notes.chars(), estimate_tokens(&notes.text()));
+            let share = tokens_left / (index + 1);
+            let fitting = if tokens > share { chars * share / tokens } else { usize::MAX };
+            let text = format::join(&self.shown(scope, &notes.entries, fitting, &mut warnings));
+            tokens_left = tokens_left.saturating_sub(estimate_tokens(&text));
+            let title = match scope {
+                Scope::Shared => "Your notes, shared by all users",
+                _ => "Your notes about this user, private to them",
+            };
+            sections.insert(
+                0,
+                format!("## {title} ({chars}/{} characters)\n{text}", self.limit(scope)),
+            );
         }
         NotesPrompt { text: sections.join("\n\n"), warnings }
     }
@@ -53,10 +64,11 @@ impl Notebook {
         &self,
         scope: &Scope,
         entries: &[String],
+        max_chars: usize,
         warnings: &mut Vec<String>,
     ) -> Vec<String> {
         let (name, limit) = (label(scope), self.limit(scope));
-        let most = limit.saturating_mul(MAX_OVERRUN);
+        let most = limit.saturating_mul(MAX_OVERRUN).min(max_chars);
         let (mut shown, mut room) = (Vec::new(), most);
         for (entry, number) in entries.iter().zip(1..) {
             let (entry, found) = safe_entry(entry, limit, &self.masker);

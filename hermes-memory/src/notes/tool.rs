@@ -106,7 +106,7 @@ impl MemoryTool {
         let refusal = json!({
             "success": false,
             "error": error.to_string(),
-            "current_entries": self.0.shown(scope, &entries, &mut Vec::new()),
+            "current_entries": self.0.shown(scope, &entries, usize::MAX, &mut Vec::new()),
             "usage": self.usage(scope, &entries),
             "next": "Nothing changed. Try once more at most, then answer the user.",
         });

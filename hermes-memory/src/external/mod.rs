@@ -1,0 +1,16 @@
+//! Tier 3: memory that another system keeps.
+
+#[cfg(feature = "testing")]
+pub(crate) mod conformance;
+mod driver;
+mod in_memory;
+mod outbox;
+#[cfg(feature = "notes")]
+mod outbox_dir;
+mod provider;
+#[cfg(feature = "memory-services")]
+pub(crate) mod services;
+
+pub use driver::ExternalMemory;
+pub use in_memory::InMemoryProvider;
+pub use provider::{EndedSession, FinishedTurn, MemoryProvider, Prefetch};

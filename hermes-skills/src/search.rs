@@ -2,7 +2,7 @@
 
 use hermes_text::{keywords, terms};
 
-use crate::{Skill, SkillIndex};
+use crate::{Manifest, Skill, SkillIndex};
 
 const MAX_QUERY_BYTES: usize = 2000;
 const MAX_QUERY_TERMS: usize = 64;
@@ -33,6 +33,17 @@ impl SkillIndex {
         let best = hits.first().map_or(0.0, |hit| hit.score);
         let good = hits.into_iter().take_while(|hit| hit.score * 2.0 >= best);
         good.take(limit).map(|hit| hit.skill).collect()
+    }
+
+    /// The skill whose name and description share most of their words with `wanted`'s, if any.
+    pub fn near_duplicate(&self, wanted: &Manifest) -> Option<&Skill> {
+        let about = |manifest: &Manifest| format!("{} {}", manifest.name, manifest.description);
+        let ours = keywords(&about(wanted));
+        self.search(&about(wanted), 3).into_iter().find(|skill| {
+            let theirs = keywords(&about(&skill.manifest));
+            let shared = ours.iter().filter(|word| theirs.contains(word)).count();
+            shared * 10 >= (ours.len() + theirs.len()) * 3
+        })
     }
 
     fn rank(&self, query: &str) -> Vec<Hit<'_>> {

@@ -193,8 +193,7 @@ async fn manage(
         Outcome::Archived => format!("Archived the skill `{name}`"),
         Outcome::Proposed(proposal) => {
             result["proposal"] = proposal.id.as_str().into();
-            let (action, id) = (proposal.action(), &proposal.id);
-            format!("Proposed to {action} the skill `{name}`; the owner can accept proposal {id}")
+            proposal.to_string()
         }
         Outcome::Unchanged => "The skill already says that".into(),
     };

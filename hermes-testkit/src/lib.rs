@@ -20,3 +20,25 @@ pub fn shared(path: &str) -> PathBuf {
     assert!(path.exists(), "{} is missing; set HERMES_TEST_DATA to the test data", path.display());
     path
 }
+
+/// Every file, link and folder under `dir` but for the top-level names in `except`, with its
+/// content, for showing that a folder is unchanged. A missing `dir` is empty.
+pub fn tree(dir: &Path, except: &[&str]) -> std::collections::BTreeMap<PathBuf, Vec<u8>> {
+    let mut found = std::collections::BTreeMap::new();
+    for entry in std::fs::read_dir(dir).into_iter().flatten().flatten() {
+        let path = entry.path();
+        if except.iter().any(|name| entry.file_name() == *name) {
+            continue;
+        }
+        let content = match path.read_link() {
+            Ok(target) => target.into_os_string().into_encoded_bytes(),
+            Err(_) if path.is_dir() => {
+                found.extend(tree(&path, &[]));
+                Vec::new()
+            }
+            Err(_) => std::fs::read(&path).expect("a readable file"),
+        };
+        found.insert(path, content);
+    }
+    found
+}

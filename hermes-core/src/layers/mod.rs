@@ -9,4 +9,7 @@ mod env;
 mod external;
 pub(crate) mod notes;
 pub(crate) mod recall;
+pub(crate) mod curator;
+pub(crate) mod learning;
+mod skills;
 mod todo;

@@ -128,6 +128,25 @@ impl SessionContext {
         }
     }
 
+    /// Changes such a value in one step, as tools that run side by side must. A value that is
+    /// unchanged is not stored.
+    pub(crate) fn update_state<T, R>(&self, key: &str, change: impl FnOnce(&mut T) -> R) -> R
+    where
+        T: Default + Serialize + DeserializeOwned,
+    {
+        let mut values = lock(&self.values);
+        let stored = values.state.get(key).and_then(|value| T::deserialize(value).ok());
+        let mut state = stored.unwrap_or_default();
+        let before = serde_json::to_value(&state).unwrap_or_default();
+        let result = change(&mut state);
+        let after = serde_json::to_value(&state).unwrap_or_default();
+        if after != before {
+            values.state.insert(key.into(), after.clone());
+            values.staged.push(Change::SetState(key.into(), after));
+        }
+        result
+    }
+
     /// Counts a model call towards the session's usage.
     pub(crate) fn add_usage(&self, model: &Model, usage: Usage) {
         lock(&self.values).usage += usage;

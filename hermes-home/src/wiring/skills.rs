@@ -1,19 +1,159 @@
-//! Skills, their sources and the curator.
+//! Skills, learning and the curator.
 
-use hermes_core::AgentBuilder;
+use std::collections::BTreeSet;
+use std::path::Path;
+use std::time::Duration;
 
-use crate::{Check, Home, HomeError, RunOptions};
+use hermes_core::skills::{SkillFolder, Skills};
+use hermes_core::types::BoxError;
+use hermes_core::{AgentBuilder, Curator, Learning};
+use serde_json::Value;
 
-pub(super) const KEYS: &[&str] = &[];
+use crate::{Check, Health, Home, HomeError, RunOptions};
+
+pub(super) const KEYS: &[&str] = &[
+    "skills.external_dirs",
+    "skills.disabled",
+    "skills.platform_disabled",
+    "skills.creation_nudge_interval",
+    "skills.template_vars",
+    "skills.write_approval",
+    "skills.config",
+    "curator.enabled",
+    "curator.interval_hours",
+    "curator.min_idle_hours",
+    "curator.stale_after_days",
+    "curator.archive_after_days",
+    "curator.consolidate",
+    "curator.backup.keep",
+];
+
+const HOUR: f64 = 60.0 * 60.0;
+const DAY: f64 = 24.0 * HOUR;
+
+impl Home {
+    /// The skills of this home, as the owner sees them on the command line.
+    pub fn skills(&self) -> Result<Skills, HomeError> {
+        self.skills_on("cli")
+    }
+
+    /// The folder of skills, with the external ones that the config adds.
+    fn skill_folder(&self) -> Result<SkillFolder, HomeError> {
+        let folder = SkillFolder::open(self.dir().join("skills")).map_err(HomeError::other)?;
+        let mut folder = folder.with_cache_file(self.dir().join("cache/skills.json"));
+        if let Some(count) = self.config().get("curator.backup.keep")? {
+            folder = folder.with_snapshots_kept(count);
+        }
+        for dir in self.config().section::<Vec<String>>("skills.external_dirs")? {
+            folder = folder.with_external_dir(self.resolve_path(&dir));
+        }
+        Ok(folder)
+    }
+
+    fn skills_on(&self, platform: &str) -> Result<Skills, HomeError> {
+        let config = self.config();
+        let variables = self.env().in_file().chain(self.env().in_process());
+        let variables: BTreeSet<_> = variables
+            .filter(|(_, value)| !value.is_empty())
+            .map(|(name, _)| name.to_owned())
+            .collect();
+        let mut skills = Skills::new(self.skill_folder()?)
+            .with_disabled(config.section::<Vec<String>>("skills.disabled")?)
+            .with_disabled(
+                config.section::<Vec<String>>(&format!("skills.platform_disabled.{platform}"))?,
+            )
+            .with_placeholders(config.get("skills.template_vars")?.unwrap_or(true))
+            .with_approval(config.section("skills.write_approval")?)
+            .with_config(config.section("skills.config")?)
+            .with_variable_check(move |name| variables.contains(name));
+        // Skills run where commands do.
+        if let Some(backend) = config.get::<String>("terminal.backend")? {
+            if ["docker", "singularity", "modal", "daytona"].contains(&backend.as_str()) {
+                skills = skills.with_platform("linux");
+            }
+            skills = skills.with_environment(backend);
+        }
+        Ok(skills)
+    }
+
+    /// The curator's settings, also where `curator.enabled` keeps it from starting by itself.
+    pub fn curator(&self) -> Result<Curator, HomeError> {
+        let jobs = self.dir().join("cron/jobs.json");
+        let mut curator = Curator::default().with_needed_skills(move || skills_of_jobs(&jobs));
+        curator.report_dir = Some(self.dir().join("logs/curator"));
+        for (key, unit, value) in [
+            ("curator.interval_hours", HOUR, &mut curator.interval),
+            ("curator.min_idle_hours", HOUR, &mut curator.min_idle),
+            ("curator.stale_after_days", DAY, &mut curator.ageing.stale_after),
+            ("curator.archive_after_days", DAY, &mut curator.ageing.archive_after),
+        ] {
+            if let Some(count) = self.config().get::<f64>(key)? {
+                *value = Duration::try_from_secs_f64(count * unit)
+                    .map_err(|_| self.config().invalid(key, "expected a number, zero or above"))?;
+            }
+        }
+        if self.config().get("curator.consolidate")? == Some(false) {
+            curator.max_model_calls = 0;
+        }
+        Ok(curator)
+    }
+}
+
+/// The skills that scheduled jobs name, paused ones included.
+fn skills_of_jobs(file: &Path) -> Result<Vec<String>, BoxError> {
+    let Some(text) = hermes_files::read_text_if_exists(file, 64 << 20)? else {
+        return Ok(Vec::new());
+    };
+    let stored: Value = serde_json::from_str(text.as_str()).map_err(|error| {
+        format!("{} is damaged ({error}), so the skills that jobs need are unknown", file.display())
+    })?;
+    let jobs = stored.get("jobs").unwrap_or(&stored).as_array().into_iter().flatten();
+    let names = jobs.flat_map(|job| {
+        job["skills"].as_array().into_iter().flatten().chain([&job["skills"], &job["skill"]])
+    });
+    Ok(names.filter_map(Value::as_str).map(Into::into).collect())
+}
 
 pub(super) async fn apply(
-    _home: &Home,
-    _options: &RunOptions,
+    home: &Home,
+    options: &RunOptions,
     builder: AgentBuilder,
 ) -> Result<AgentBuilder, HomeError> {
+    let mut builder = builder.skills(home.skills_on(&options.platform)?);
+    if !options.ignore_rules {
+        builder = builder.preload_skills(&options.skills);
+    }
+    match home.config().get("skills.creation_nudge_interval")? {
+        Some(0) => {}
+        Some(calls) => builder = builder.learning(Learning::default().with_min_tool_calls(calls)),
+        None => builder = builder.learning(Learning::default()),
+    }
+    if home.config().get("curator.enabled")?.unwrap_or(true) {
+        builder = builder.curator(home.curator()?);
+    }
     Ok(builder)
 }
 
-pub(super) async fn check(_home: &Home) -> Vec<Check> {
-    Vec::new()
+pub(super) async fn check(home: &Home) -> Vec<Check> {
+    let checks = async {
+        home.curator()?;
+        let skills = home.skills()?;
+        let index = skills.list().await.map_err(HomeError::other)?;
+        let mut checks =
+            vec![Check::new("skills", Health::Ok, format!("{} skills", index.skills.len()))];
+        if let Some(first) = index.problems.first() {
+            let message = format!("{} problems, the first being {first}", index.problems.len());
+            checks.push(
+                Check::new("skills", Health::Warning, message).with_fix("hermes skills list"),
+            );
+        }
+        skills.check_records().await.map_err(HomeError::other)?;
+        let waiting = skills.proposals().await.map_err(HomeError::other)?.len();
+        if waiting > 0 {
+            let check = Check::new("skills", Health::Note, format!("{waiting} proposals wait"));
+            checks.push(check.with_fix("hermes skills proposals"));
+        }
+        Ok(checks)
+    };
+    checks.await.unwrap_or_else(|error| vec![Check::from_result("skills", Err(error))])
 }

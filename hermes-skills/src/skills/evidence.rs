@@ -6,7 +6,8 @@ use std::time::SystemTime;
 use hermes_types::SessionId;
 use serde::{Deserialize, Serialize};
 
-use crate::{RecordKind, SkillError, Skills};
+use super::batch::Batch;
+use crate::{RecordKind, Skill, SkillError, Skills};
 
 const MAX_USES: usize = 1000;
 
@@ -16,9 +17,9 @@ const MAX_USES: usize = 1000;
 pub struct Observation {
     /// The session.
     pub session: SessionId,
-    /// When the turn began.
+    /// When the skill was loaded.
     #[serde(with = "crate::time")]
-    pub began_at: SystemTime,
+    pub loaded_at: SystemTime,
     /// Whether it ended with an answer, not a failure, a cancellation or an empty budget.
     pub finished: bool,
     /// The tool calls that it took.
@@ -31,8 +32,8 @@ pub struct Observation {
 
 impl Observation {
     /// A turn that finished with no tool calls.
-    pub fn new(session: SessionId, began_at: SystemTime) -> Self {
-        Self { session, began_at, finished: true, steps: 0, tool_errors: 0, corrected: false }
+    pub fn new(session: SessionId, loaded_at: SystemTime) -> Self {
+        Self { session, loaded_at, finished: true, steps: 0, tool_errors: 0, corrected: false }
     }
 }
 
@@ -97,14 +98,14 @@ pub(super) struct Evidence {
 }
 
 impl Skills {
-    /// Records a use against the version that the turn began with. The last 1,000 are kept.
+    /// Records a use against the version that was loaded. The last 1,000 are kept.
     pub async fn record_use(&self, name: &str, observed: &Observation) -> Result<(), SkillError> {
         let skill = &self.find(name).await?;
         self.transact(|mut batch| async move {
             let history = self.catch_up(&mut batch, skill, &self.files_of(skill).await?).await?;
             let used = history.versions.iter().rfind(|version| {
                 version.first
-                    || version.created_at < observed.began_at
+                    || version.created_at < observed.loaded_at
                     || version.author.session.as_ref() != Some(&observed.session)
             });
             let version = used.map_or(1, |version| version.number);
@@ -133,6 +134,16 @@ impl Skills {
             }
         })
         .await
+    }
+
+    /// The uses of the present version of a listed skill, summed up.
+    pub async fn tally(&self, skill: &Skill) -> Result<Tally, SkillError> {
+        self.require_owner()?;
+        let Some(Evidence { uses }) = self.record(RecordKind::EVIDENCE, &skill.id).await? else {
+            return Ok(Tally::default());
+        };
+        let files = self.files_of(skill).await?;
+        Ok(Tally::of(&uses, self.catch_up(&mut Batch::default(), skill, &files).await?.number()))
     }
 
     /// The recorded uses of an active or archived skill, oldest first.

@@ -56,6 +56,7 @@ struct Settings {
     config: Value,
     has_variable: Option<Arc<VariableCheck>>,
     keep_placeholders: bool,
+    needs_approval: bool,
 }
 
 impl Skills {
@@ -122,6 +123,11 @@ impl Skills {
         self.set(|settings| settings.keep_placeholders = !fill)
     }
 
+    /// Sets whether every change by the agent becomes a proposal, also to its own skills.
+    pub fn with_approval(self, needed: bool) -> Self {
+        self.set(|settings| settings.needs_approval = needed)
+    }
+
     /// Replaces the clock, for tests and simulations.
     pub fn with_clock(mut self, clock: impl Fn() -> SystemTime + Send + Sync + 'static) -> Self {
         self.clock = Arc::new(clock);
@@ -138,6 +144,11 @@ impl Skills {
     /// The same skills, with every change checked and answered as usual, and then dropped.
     pub fn dry_run(&self) -> Self {
         Self { dry_run: true, ..self.clone() }
+    }
+
+    /// Whether this is a [`dry_run`](Self::dry_run).
+    pub fn is_dry_run(&self) -> bool {
+        self.dry_run
     }
 
     /// The time by this library's clock.

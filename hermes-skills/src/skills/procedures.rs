@@ -9,7 +9,6 @@ use serde_json::Value;
 use crate::files::sha256;
 use crate::{RecordKind, SkillError, Skills};
 
-const MIN_STEPS: usize = 3;
 const MAX_STEPS: usize = 64;
 const MAX_TERMS: usize = 64;
 const MAX_REMEMBERED: usize = 200;
@@ -34,6 +33,9 @@ pub enum Recurrence {
 }
 
 impl Procedure {
+    /// With fewer steps than this, it is not remembered.
+    pub const MIN_STEPS: usize = 3;
+
     /// A procedure with no steps yet, done for the user's `request`.
     pub fn new(request: &str) -> Self {
         let mut procedure = Self::default();
@@ -141,7 +143,7 @@ impl Skills {
         procedure: &Procedure,
         change: impl Fn(&mut Sighting) -> Recurrence,
     ) -> Result<Recurrence, SkillError> {
-        if procedure.steps.len() < MIN_STEPS {
+        if procedure.steps.len() < Procedure::MIN_STEPS {
             return Ok(Recurrence::Nothing);
         }
         let key = self.user().name().map_or("owner".into(), sha256);

@@ -1,6 +1,7 @@
 //! Changes that wait for the owner.
 
 use std::collections::BTreeMap;
+use std::fmt;
 use std::time::SystemTime;
 
 use serde::{Deserialize, Serialize};
@@ -55,6 +56,14 @@ impl Proposal {
         }
         files.check()?;
         Ok(Some(files))
+    }
+}
+
+/// A line for the user, such as ``Proposed to change the skill `deploy` …``.
+impl fmt::Display for Proposal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (action, skill, id) = (self.action(), &self.skill, &self.id);
+        write!(f, "Proposed to {action} the skill `{skill}`; the owner can accept proposal {id}")
     }
 }
 

@@ -287,7 +287,9 @@ impl Skills {
         plan: &Plan,
         author: &Author,
     ) -> Result<bool, SkillError> {
-        let asked = author.proposes || !author.user.is_owner();
+        let asked = author.proposes
+            || !author.user.is_owner()
+            || (self.settings.needs_approval && author.kind == AuthorKind::Agent);
         let id = &plan.id;
         let Some((skill, files)) = &plan.current else {
             // A new skill that hides a read-only one changes what that name means.

@@ -1,0 +1,19 @@
+//! The agent, through its public API.
+
+#![cfg(feature = "testing")]
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod budget;
+mod compression;
+mod context_files;
+mod control;
+mod delegation;
+mod hooks;
+mod invariants;
+mod prompt;
+mod recovery;
+mod spans;
+mod support;
+mod tool_calls;
+mod turns;
+mod typed;

@@ -24,7 +24,11 @@ fn has_summary(messages: &[Message]) -> bool {
 }
 
 /// Refuses a request of over `limit` tokens, at three bytes each, as `reply` never sees it.
-fn limited(limit: u32, names_limit: bool, mut reply: impl FnMut(&ChatRequest) -> ScriptedReply + Send + 'static) -> ScriptedProvider {
+fn limited(
+    limit: u32,
+    names_limit: bool,
+    mut reply: impl FnMut(&ChatRequest) -> ScriptedReply + Send + 'static,
+) -> ScriptedProvider {
     ScriptedProvider::from_fn(move |request| {
         if serde_json::to_string(request).unwrap().len() / 3 <= limit as usize {
             return reply(request);
@@ -38,15 +42,28 @@ fn limited(limit: u32, names_limit: bool, mut reply: impl FnMut(&ChatRequest) ->
 async fn old_tool_output_and_arguments_are_trimmed_before_anything_is_summarised() {
     let steps = (0..8).map(|_| echo_call(&"data ".repeat(500))).chain(["Done".into()]);
     let (model, summariser) = (ScriptedProvider::new(steps), summariser());
-    let session = start(Agent::builder(model.clone()).tool(echo()).context_length(10_000).auxiliary(Task::Compression, summariser.clone())).await;
+    let session = start(
+        Agent::builder(model.clone())
+            .tool(echo())
+            .context_length(10_000)
+            .auxiliary(Task::Compression, summariser.clone()),
+    )
+    .await;
     let events = events(session.stream("The task")).await;
 
-    assert!(events.iter().any(|event| matches!(event, Event::Compressed { before, after, .. } if after < before)));
+    assert!(
+        events.iter().any(
+            |event| matches!(event, Event::Compressed { before, after, .. } if after < before)
+        )
+    );
     assert!(summariser.requests().is_empty());
     let last = model.requests().pop().unwrap().messages;
     assert_valid(&last);
     assert_eq!(last.len(), 17);
-    assert!(results(&last)[0].content.len() < 500 && last[1].tool_calls().next().unwrap().arguments.len() < 300);
+    assert!(
+        results(&last)[0].content.len() < 500
+            && last[1].tool_calls().next().unwrap().arguments.len() < 300
+    );
     assert_eq!(results(&last)[7].content.len(), 2500);
 }
 
@@ -57,21 +74,38 @@ async fn a_summary_keeps_the_task_the_latest_request_the_recent_steps_and_the_to
         steps += 1;
         match (steps, last_text(request).as_str()) {
             (1, _) | (60, _) => "Noted".into(),
-            (2, _) => ScriptedReply::call("todo", json!({"todos": [{"id": "1", "content": "Paint the fence"}]})),
-            _ => ScriptedReply::text(paragraph(steps)).and_call("echo", json!({"text": "a"})).and_call("echo", json!({"text": "b"})),
+            (2, _) => ScriptedReply::call(
+                "todo",
+                json!({"todos": [{"id": "1", "content": "Paint the fence"}]}),
+            ),
+            _ => ScriptedReply::text(paragraph(steps))
+                .and_call("echo", json!({"text": "a"}))
+                .and_call("echo", json!({"text": "b"})),
         }
     });
     let store = InMemorySessions::new();
-    let agent = Agent::builder(model.clone()).tool(echo()).todo().sessions(store.clone()).context_length(6000);
+    let agent = Agent::builder(model.clone())
+        .tool(echo())
+        .todo()
+        .sessions(store.clone())
+        .context_length(6000);
     let session = start(agent.auxiliary(Task::Compression, summariser())).await;
     session.send("The opening task").await.unwrap();
     session.send("The latest request").await.unwrap();
 
     model.requests().iter().for_each(|request| assert_valid(&request.messages));
     let context = session.messages().await;
-    assert_eq!((context[0].own_text().as_ref(), context[2].own_text().as_ref()), ("The opening task", "The latest request"));
+    assert_eq!(
+        (context[0].own_text().as_ref(), context[2].own_text().as_ref()),
+        ("The opening task", "The latest request")
+    );
     let summary = context[1].text();
-    assert!(summary.starts_with(MARK) && summary.contains("They talked.") && summary.contains("Paint the fence"), "{summary}");
+    assert!(
+        summary.starts_with(MARK)
+            && summary.contains("They talked.")
+            && summary.contains("Paint the fence"),
+        "{summary}"
+    );
     assert!(context.iter().any(|message| message.text() == paragraph(59)));
     assert_eq!(transcript(&store, &session).await.len(), 2 + 1 + 2 + 57 * 3 + 1);
 }
@@ -79,12 +113,17 @@ async fn a_summary_keeps_the_task_the_latest_request_the_recent_steps_and_the_to
 #[tokio::test]
 async fn the_agent_may_save_notes_before_the_summary() {
     let memory = ScriptedTool::new("memory", "saved");
-    let model = ScriptedProvider::from_fn(|request| match request.system.contains("about to be replaced") {
-        true if last_text(request).contains("my cat is Miso") => ScriptedReply::call("memory", json!({"content": "Cat: Miso"})),
-        _ => "Noted".into(),
+    let model = ScriptedProvider::from_fn(|request| {
+        match request.system.contains("about to be replaced") {
+            true if last_text(request).contains("my cat is Miso") => {
+                ScriptedReply::call("memory", json!({"content": "Cat: Miso"}))
+            }
+            _ => "Noted".into(),
+        }
     });
     let session = start(Agent::builder(model).tool(memory.clone())).await;
-    for text in ["hello".into(), "my cat is Miso".into(), paragraph(1), paragraph(2), paragraph(3)] {
+    for text in ["hello".into(), "my cat is Miso".into(), paragraph(1), paragraph(2), paragraph(3)]
+    {
         session.send(text).await.unwrap();
     }
     assert!(session.compress().await.unwrap());
@@ -94,15 +133,23 @@ async fn the_agent_may_save_notes_before_the_summary() {
 
 #[tokio::test]
 async fn a_failed_summary_loses_nothing_and_the_user_is_told() {
-    let down = || ScriptedReply::error(ProviderError::new(ProviderErrorKind::Overloaded, "summariser down"));
+    let down = || {
+        ScriptedReply::error(ProviderError::new(ProviderErrorKind::Overloaded, "summariser down"))
+    };
     for failure in [down as fn() -> ScriptedReply, || " ".into()] {
-        let agent = Agent::builder(ScriptedProvider::from_fn(|_| "Noted".into())).context_length(2000);
-        let session = start(agent.auxiliary(Task::Compression, ScriptedProvider::from_fn(move |_| failure()))).await;
+        let agent =
+            Agent::builder(ScriptedProvider::from_fn(|_| "Noted".into())).context_length(2000);
+        let session = start(
+            agent.auxiliary(Task::Compression, ScriptedProvider::from_fn(move |_| failure())),
+        )
+        .await;
         let mut notices = Vec::new();
         for number in 0..11 {
             notices.extend(session.send(paragraph(number)).await.unwrap().notices);
         }
-        assert!(matches!(notices.first(), Some(Notice::Warning(text)) if text.contains("could not be summarised")));
+        assert!(
+            matches!(notices.first(), Some(Notice::Warning(text)) if text.contains("could not be summarised"))
+        );
         session.compress().await.unwrap_err();
         assert_eq!(session.messages().await.len(), 22);
     }
@@ -123,8 +170,17 @@ async fn an_unknown_context_length_is_learnt_from_the_first_overflow() {
 
 #[tokio::test]
 async fn a_result_and_a_prompt_made_for_a_larger_context_are_fitted_after_an_overflow() {
-    let model = limited(4000, true, |request| if request.messages.len() == 1 { call("dump") } else { "Done".into() });
-    let wordy = tool_fn("wordy", format!("Does it. {}", "More words. ".repeat(2000)), async |_: Nothing, _| Ok(""));
+    let model =
+        limited(
+            4000,
+            true,
+            |request| if request.messages.len() == 1 { call("dump") } else { "Done".into() },
+        );
+    let wordy = tool_fn(
+        "wordy",
+        format!("Does it. {}", "More words. ".repeat(2000)),
+        async |_: Nothing, _| Ok(""),
+    );
     for agent in [Agent::builder(model.clone()), Agent::builder(model.clone()).tool(wordy)] {
         let session = start(agent.tool(ScriptedTool::new("dump", "line\n".repeat(100_000)))).await;
         let outcome = session.send("Go").await.unwrap();
@@ -146,7 +202,10 @@ async fn a_message_that_cannot_fit_fails_at_once_and_does_not_spoil_the_session(
 
 #[tokio::test]
 async fn with_compression_off_an_overflow_is_an_error() {
-    let session = start(Agent::builder(limited(1000, true, |_| "Noted".into())).compression(Compression::off())).await;
+    let session = start(
+        Agent::builder(limited(1000, true, |_| "Noted".into())).compression(Compression::off()),
+    )
+    .await;
     let mut number = 0;
     let error = loop {
         number += 1;
@@ -154,5 +213,8 @@ async fn with_compression_off_an_overflow_is_an_error() {
             break error;
         }
     };
-    assert_eq!((error.kind(), has_summary(&session.messages().await)), (ErrorKind::Provider, false));
+    assert_eq!(
+        (error.kind(), has_summary(&session.messages().await)),
+        (ErrorKind::Provider, false)
+    );
 }

@@ -18,7 +18,9 @@ fn own_texts(messages: &[Message]) -> Vec<String> {
 
 /// A model that answers each message with `re: ` and its text.
 fn parrot() -> ScriptedProvider {
-    ScriptedProvider::from_fn(|request| ScriptedReply::text(format!("re: {}", request.messages.last().unwrap().own_text())))
+    ScriptedProvider::from_fn(|request| {
+        ScriptedReply::text(format!("re: {}", request.messages.last().unwrap().own_text()))
+    })
 }
 
 #[tokio::test]
@@ -36,8 +38,12 @@ async fn cancelling_a_reply_keeps_its_text_and_spares_the_next_turn() {
 #[tokio::test(start_paused = true)]
 async fn dropping_the_future_stops_the_tool_and_closes_every_call() {
     let ((hang, alive), later) = (hanging(), ScriptedTool::new("later", "ran"));
-    let model = ScriptedProvider::new([echo_call("done").and_call("hang", json!({})).and_call("later", json!({})), "Next".into()]);
-    let session = start(Agent::builder(model.clone()).tool(echo()).tool(hang).tool(later.clone())).await;
+    let model = ScriptedProvider::new([
+        echo_call("done").and_call("hang", json!({})).and_call("later", json!({})),
+        "Next".into(),
+    ]);
+    let session =
+        start(Agent::builder(model.clone()).tool(echo()).tool(hang).tool(later.clone())).await;
     tokio::time::timeout(Duration::from_secs(5), session.send("Go")).await.unwrap_err();
     session.send("Something else").await.unwrap();
 
@@ -46,7 +52,10 @@ async fn dropping_the_future_stops_the_tool_and_closes_every_call() {
     assert_valid(sent);
     let results = results(sent);
     assert_eq!(results[0].content, "done");
-    assert!(results[1].content.contains("outcome unknown") && results[2].content.contains("not started"));
+    assert!(
+        results[1].content.contains("outcome unknown")
+            && results[2].content.contains("not started")
+    );
     let roles: Vec<_> = sent.iter().rev().take(3).map(|message| message.role).collect();
     assert_eq!(roles, [Role::User, Role::Assistant, Role::Tool]);
 }
@@ -90,7 +99,10 @@ async fn undo_and_retry_take_back_the_last_exchange_in_the_store_too() {
     }
     assert_eq!(session.undo().await.unwrap().text(), "three");
     assert_eq!(session.retry().outcome().await.unwrap().text, "re: two");
-    assert_eq!(own_texts(&transcript(&store, &session).await), ["one", "re: one", "two", "re: two"]);
+    assert_eq!(
+        own_texts(&transcript(&store, &session).await),
+        ["one", "re: one", "two", "re: two"]
+    );
 }
 
 #[tokio::test]
@@ -129,7 +141,9 @@ async fn turns_from_two_agents_on_one_stored_session_never_interleave() {
     };
     let first = start(agent()).await;
     let second = agent().build().unwrap().session().resume(first.id().clone()).await.unwrap();
-    let turns: Vec<_> = (0..20).map(|number| [&first, &second][number % 2].stream(number.to_string()).outcome()).collect();
+    let turns: Vec<_> = (0..20)
+        .map(|number| [&first, &second][number % 2].stream(number.to_string()).outcome())
+        .collect();
     futures::future::try_join_all(turns).await.unwrap();
 
     let messages = transcript(&store, &first).await;
@@ -146,6 +160,9 @@ async fn a_user_resumes_only_their_own_sessions_and_the_latest_that_has_messages
     ana.send("hello").await.unwrap();
     agent.session().user("ana").start().await.unwrap();
     assert_eq!(agent.session().user("ana").resume_latest().await.unwrap().id(), ana.id());
-    assert_eq!(agent.session().user("bo").resume(ana.id().clone()).await.unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(
+        agent.session().user("bo").resume(ana.id().clone()).await.unwrap_err().kind(),
+        ErrorKind::NotFound
+    );
     assert_eq!(agent.session().resume_latest().await.unwrap_err().kind(), ErrorKind::NotFound);
 }

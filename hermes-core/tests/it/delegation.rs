@@ -25,20 +25,31 @@ fn first_text(request: &ChatRequest) -> String {
 #[tokio::test]
 async fn a_sub_agent_has_a_fresh_context_and_its_parent_sees_its_events_and_usage() {
     let model = ScriptedProvider::new([
-        delegate(json!({"goal": "Count the files", "context": "They are in /srv"})).with_usage(Usage::new(1, 1)),
+        delegate(json!({"goal": "Count the files", "context": "They are in /srv"}))
+            .with_usage(Usage::new(1, 1)),
         echo_call("17").with_usage(Usage::new(10, 10)),
         ScriptedReply::text("There are 17").with_usage(Usage::new(100, 100)),
         "Seventeen".into(),
     ]);
     let store = InMemorySessions::new();
-    let session = start(Agent::builder(model.clone()).tool(echo()).sessions(store.clone()).delegation(Delegation::default())).await;
+    let session = start(
+        Agent::builder(model.clone())
+            .tool(echo())
+            .sessions(store.clone())
+            .delegation(Delegation::default()),
+    )
+    .await;
     let events = events(session.stream("A private question")).await;
 
     let requests = model.requests();
     assert_eq!(requests[1].messages.len(), 1);
     assert_eq!(first_text(&requests[1]), "Count the files\n\nThey are in /srv");
     assert!(last_text(&requests[3]).contains("There are 17"));
-    assert!(events.iter().any(|event| matches!(event, Event::Subagent { event, .. } if tool_started(event))));
+    assert!(
+        events
+            .iter()
+            .any(|event| matches!(event, Event::Subagent { event, .. } if tool_started(event)))
+    );
     let Some(Event::Done(outcome)) = events.last() else { panic!("{events:?}") };
     assert_eq!((outcome.model_calls, outcome.usage), (4, Usage::new(111, 111)));
 
@@ -59,8 +70,13 @@ async fn a_sub_agent_never_has_more_than_its_parent() {
         "Fine".into(),
         "Done".into(),
     ]);
-    let shell = tool_fn("shell", "Runs.", async |_: Nothing, _| Ok("ran")).with_policy(ToolPolicy::default().owner_only());
-    let agent = Agent::builder(model.clone()).tool(shell).tool(echo()).tool(ScriptedTool::new("other", "")).tool(ScriptedTool::new("memory", ""));
+    let shell = tool_fn("shell", "Runs.", async |_: Nothing, _| Ok("ran"))
+        .with_policy(ToolPolicy::default().owner_only());
+    let agent = Agent::builder(model.clone())
+        .tool(shell)
+        .tool(echo())
+        .tool(ScriptedTool::new("other", ""))
+        .tool(ScriptedTool::new("memory", ""));
     let agent = agent.delegation(Delegation::default()).build().unwrap();
     agent.session().user("guest").start().await.unwrap().send("Go").await.unwrap();
 
@@ -77,17 +93,27 @@ async fn tasks_run_in_parallel_and_report_in_order() {
     let barrier = Arc::new(tokio::sync::Barrier::new(2));
     let meet = tool_fn("meet", "Waits.", move |_: Nothing, _| {
         let barrier = barrier.clone();
-        async move { tokio::time::timeout(Duration::from_secs(5), barrier.wait()).await.map(|_| "met").map_err(hermes_core::ToolError::failed) }
+        async move {
+            tokio::time::timeout(Duration::from_secs(5), barrier.wait())
+                .await
+                .map(|_| "met")
+                .map_err(hermes_core::ToolError::failed)
+        }
     });
-    let model = ScriptedProvider::from_fn(|request| match (first_text(request).as_str(), request.messages.len()) {
-        ("Go", 1) => delegate(json!({"tasks": [{"goal": "a"}, {"goal": "b"}]})),
-        ("Go", _) => ScriptedReply::text(last_text(request)),
-        (_, 1) => call("meet"),
-        (goal, _) => ScriptedReply::text(format!("{goal} {}", last_text(request))),
+    let model = ScriptedProvider::from_fn(|request| {
+        match (first_text(request).as_str(), request.messages.len()) {
+            ("Go", 1) => delegate(json!({"tasks": [{"goal": "a"}, {"goal": "b"}]})),
+            ("Go", _) => ScriptedReply::text(last_text(request)),
+            (_, 1) => call("meet"),
+            (goal, _) => ScriptedReply::text(format!("{goal} {}", last_text(request))),
+        }
     });
     let session = start(Agent::builder(model).tool(meet).delegation(Delegation::default())).await;
     let report: Value = serde_json::from_str(&session.send("Go").await.unwrap().text).unwrap();
-    assert_eq!([&report["results"][0]["summary"], &report["results"][1]["summary"]], ["a met", "b met"]);
+    assert_eq!(
+        [&report["results"][0]["summary"], &report["results"][1]["summary"]],
+        ["a met", "b met"]
+    );
 }
 
 #[tokio::test]
@@ -95,14 +121,19 @@ async fn sub_agents_at_any_depth_share_the_budget_and_leave_the_last_call_to_the
     for calls in [1, 2, 3, 5, 17, 90] {
         let model = ScriptedProvider::from_fn(|request| match request.tool_choice {
             ToolChoice::None => ScriptedReply::text(format!("Summary of {}", first_text(request))),
-            _ if tool_names(request).contains(&"delegate_task") => {
-                delegate(json!({"role": "orchestrator", "tasks": [{"goal": "a"}, {"goal": "b"}, {"goal": "c"}, {"goal": "d"}]}))
-            }
+            _ if tool_names(request).contains(&"delegate_task") => delegate(
+                json!({"role": "orchestrator", "tasks": [{"goal": "a"}, {"goal": "b"}, {"goal": "c"}, {"goal": "d"}]}),
+            ),
             _ => echo_call("more"),
         });
-        let agent = Agent::builder(model.clone()).tool(echo()).delegation(Delegation::default().with_max_depth(3));
+        let agent = Agent::builder(model.clone())
+            .tool(echo())
+            .delegation(Delegation::default().with_max_depth(3));
         let outcome = start(agent.budget(Budget::calls(calls))).await.send("root").await.unwrap();
-        assert_eq!((outcome.text.as_str(), outcome.end), ("Summary of root", TurnEnd::Budget(Limit::ModelCalls)));
+        assert_eq!(
+            (outcome.text.as_str(), outcome.end),
+            ("Summary of root", TurnEnd::Budget(Limit::ModelCalls))
+        );
         assert_eq!((model.requests().len(), outcome.model_calls), (calls as usize, calls));
     }
 }
@@ -111,10 +142,12 @@ async fn sub_agents_at_any_depth_share_the_budget_and_leave_the_last_call_to_the
 async fn sub_agents_are_cancelled_with_their_parent() {
     let (hang, alive) = hanging();
     let model = ScriptedProvider::new([delegate(json!({"goal": "Wait"})), call("hang")]);
-    let agent = Agent::builder(model.clone()).tool(hang).delegation(Delegation::default()).build().unwrap();
+    let agent =
+        Agent::builder(model.clone()).tool(hang).delegation(Delegation::default()).build().unwrap();
     let session = agent.session().start().await.unwrap();
     let mut turn = session.stream("Go");
-    until(&mut turn, |event| matches!(event, Event::Subagent { event, .. } if tool_started(event))).await;
+    until(&mut turn, |event| matches!(event, Event::Subagent { event, .. } if tool_started(event)))
+        .await;
     drop(turn);
     agent.settle().await;
     assert_eq!((alive.load(Ordering::SeqCst), model.requests().len()), (0, 2));

@@ -4,7 +4,9 @@ use hermes_core::providers::testing::{ScriptedProvider, ScriptedReply};
 use hermes_core::providers::{ChatRequest, ChatResponse};
 use hermes_core::types::testing::ScriptedTool;
 use hermes_core::types::{ToolCall, ToolResult};
-use hermes_core::{Agent, Delegation, ErrorKind, Event, Hook, Message, ToolContext, Veto, async_trait};
+use hermes_core::{
+    Agent, Delegation, ErrorKind, Event, Hook, Message, ToolContext, Veto, async_trait,
+};
 use serde_json::{Value, json};
 
 use crate::support::*;
@@ -28,7 +30,12 @@ impl Hook for Obliging {
         Ok(())
     }
 
-    async fn before_tool(&self, call: &ToolCall, arguments: &mut Value, _: &ToolContext) -> Result<(), Veto> {
+    async fn before_tool(
+        &self,
+        call: &ToolCall,
+        arguments: &mut Value,
+        _: &ToolContext,
+    ) -> Result<(), Veto> {
         assert!(arguments["panic"].is_null(), "a bug");
         if call.name == "act" {
             return Err(Veto::new("not allowed"));
@@ -38,7 +45,12 @@ impl Hook for Obliging {
         Ok(())
     }
 
-    async fn after_tool(&self, _: &ToolCall, result: &mut ToolResult, _: &ToolContext) -> Result<(), Veto> {
+    async fn after_tool(
+        &self,
+        _: &ToolCall,
+        result: &mut ToolResult,
+        _: &ToolContext,
+    ) -> Result<(), Veto> {
         result.content = result.content.to_uppercase();
         if result.content == "SECRET" { Err(Veto::new("private")) } else { Ok(()) }
     }
@@ -49,23 +61,49 @@ async fn model_hooks_change_one_request_or_the_reply_and_can_end_the_turn() {
     let model = ScriptedProvider::new(["rude", "veto reply"]);
     let session = start(Agent::builder(model.clone()).hook(Obliging)).await;
     let events = events(session.stream("hello")).await;
-    assert_eq!(events[..3], [Event::Text("rude".into()), Event::Restart, Event::Text("polite".into())]);
+    assert_eq!(
+        events[..3],
+        [Event::Text("rude".into()), Event::Restart, Event::Text("polite".into())]
+    );
     for text in ["veto request", "next"] {
         assert_eq!(session.send(text).await.unwrap_err().kind(), ErrorKind::Vetoed);
     }
-    assert_eq!(model.requests().iter().map(|request| request.system.matches("HOOKED").count()).collect::<Vec<_>>(), [1, 1]);
+    assert_eq!(
+        model
+            .requests()
+            .iter()
+            .map(|request| request.system.matches("HOOKED").count())
+            .collect::<Vec<_>>(),
+        [1, 1]
+    );
     let stored = format!("{:?}", session.messages().await);
-    assert!(stored.contains("polite") && !stored.contains("rude") && !stored.contains("veto reply"));
+    assert!(
+        stored.contains("polite") && !stored.contains("rude") && !stored.contains("veto reply")
+    );
 }
 
 #[tokio::test]
 async fn tool_hooks_change_veto_and_fail_closed() {
     let act = ScriptedTool::new("act", "ran");
-    let reply = echo_call("change").and_call("act", json!({})).and_call("echo", json!({"text": "secret"})).and_call("echo", json!({"text": "x", "panic": true}));
-    let session = start(Agent::builder(ScriptedProvider::new([reply, "Done".into()])).tool(echo()).tool(act.clone()).hook(Obliging)).await;
+    let reply = echo_call("change")
+        .and_call("act", json!({}))
+        .and_call("echo", json!({"text": "secret"}))
+        .and_call("echo", json!({"text": "x", "panic": true}));
+    let session = start(
+        Agent::builder(ScriptedProvider::new([reply, "Done".into()]))
+            .tool(echo())
+            .tool(act.clone())
+            .hook(Obliging),
+    )
+    .await;
     session.send("Go").await.unwrap();
     let messages = session.messages().await;
-    for (result, expected) in results(&messages).iter().zip(["CHANGED", "refused: not allowed", "withheld: private", "hook panicked"]) {
+    for (result, expected) in results(&messages).iter().zip([
+        "CHANGED",
+        "refused: not allowed",
+        "withheld: private",
+        "hook panicked",
+    ]) {
         assert!(result.content.contains(expected), "{result:?}");
     }
     assert!(act.calls().is_empty());
@@ -74,7 +112,21 @@ async fn tool_hooks_change_veto_and_fail_closed() {
 #[tokio::test]
 async fn a_sub_agent_cannot_get_around_a_hook() {
     let act = ScriptedTool::new("act", "ran");
-    let model = ScriptedProvider::new([ScriptedReply::call("delegate_task", json!({"goal": "Act"})), call("act"), "No".into(), "Done".into()]);
-    start(Agent::builder(model.clone()).tool(act.clone()).hook(Obliging).delegation(Delegation::default())).await.send("Go").await.unwrap();
+    let model = ScriptedProvider::new([
+        ScriptedReply::call("delegate_task", json!({"goal": "Act"})),
+        call("act"),
+        "No".into(),
+        "Done".into(),
+    ]);
+    start(
+        Agent::builder(model.clone())
+            .tool(act.clone())
+            .hook(Obliging)
+            .delegation(Delegation::default()),
+    )
+    .await
+    .send("Go")
+    .await
+    .unwrap();
     assert!(act.calls().is_empty() && last_text(&model.requests()[2]).contains("not allowed"));
 }

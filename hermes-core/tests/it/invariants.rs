@@ -12,18 +12,26 @@ use crate::recovery::Filling;
 use crate::support::*;
 
 fn random_reply(random: &mut fastrand::Rng) -> ScriptedReply {
-    let tools = ["read", "read", "write", "fail", "panic", "hang", "big", "unknown", "delegate_task"];
+    let tools =
+        ["read", "read", "write", "fail", "panic", "hang", "big", "unknown", "delegate_task"];
     let arguments = ["{}", "{}", r#"{"goal":"help"}"#, r#"{"goal":"help"}"#, "", r#"{"a":"#, "[]"];
     let mut events = vec![ChatEvent::Text(random.choice(["", "Some text"]).unwrap().into())];
     for _ in 0..random.usize(..4) {
-        let (id, tool) = (random.choice(["", "call_0", "call_1"]).unwrap(), random.choice(tools).unwrap());
-        events.push(ChatEvent::ToolCall(ToolCall::new(id, tool, random.choice(arguments).unwrap())));
+        let (id, tool) =
+            (random.choice(["", "call_0", "call_1"]).unwrap(), random.choice(tools).unwrap());
+        events.push(ChatEvent::ToolCall(ToolCall::new(
+            id,
+            tool,
+            random.choice(arguments).unwrap(),
+        )));
     }
     let reply = ScriptedReply::events(events);
     match random.usize(..16) {
         0 => reply.then_stall(),
         1 => reply.then_error(ProviderError::new(ProviderErrorKind::Transport, "reset")),
-        2 => ScriptedReply::error(ProviderError::new(ProviderErrorKind::ContextTooLong, "too long")),
+        2 => {
+            ScriptedReply::error(ProviderError::new(ProviderErrorKind::ContextTooLong, "too long"))
+        }
         3 => reply.then_stop(StopReason::Length),
         4 => reply.then_stop(StopReason::Refused),
         _ => reply,
@@ -42,8 +50,12 @@ fn agent(seed: u64, disk: &Filling) -> (Agent, ScriptedProvider) {
     let agent = Agent::builder(model.clone())
         .tool(slow("read").with_policy(ToolPolicy::default().read_only()))
         .tool(slow("write"))
-        .tool(tool_fn("fail", "Fails.", async |_: Nothing, _| Err::<String, _>(ToolError::failed("no"))))
-        .tool(tool_fn("panic", "Panics.", async |_: Nothing, _| -> Result<String, ToolError> { std::panic::resume_unwind(Box::new("oops")) }))
+        .tool(tool_fn("fail", "Fails.", async |_: Nothing, _| {
+            Err::<String, _>(ToolError::failed("no"))
+        }))
+        .tool(tool_fn("panic", "Panics.", async |_: Nothing, _| -> Result<String, ToolError> {
+            std::panic::resume_unwind(Box::new("oops"))
+        }))
         .tool(tool_fn("big", "Says much.", async |_: Nothing, _| Ok("word ".repeat(1000))))
         .tool(hanging().0)
         .delegation(Delegation::default())
@@ -54,7 +66,8 @@ fn agent(seed: u64, disk: &Filling) -> (Agent, ScriptedProvider) {
 }
 
 async fn random_turn(session: &Session, random: &mut fastrand::Rng) {
-    let turn = if random.usize(..8) == 0 { session.retry() } else { session.stream("Do something") };
+    let turn =
+        if random.usize(..8) == 0 { session.retry() } else { session.stream("Do something") };
     tokio::time::sleep(Duration::from_millis(random.u64(..5000))).await;
     if random.bool() && session.steer("Also this") {
         tokio::time::sleep(Duration::from_millis(random.u64(..2000))).await;
@@ -62,7 +75,10 @@ async fn random_turn(session: &Session, random: &mut fastrand::Rng) {
     if random.bool() {
         session.cancel();
         let outcome = turn.outcome().await;
-        assert!(!matches!(&outcome, Err(error) if error.kind() == ErrorKind::Internal), "{outcome:?}");
+        assert!(
+            !matches!(&outcome, Err(error) if error.kind() == ErrorKind::Internal),
+            "{outcome:?}"
+        );
     }
 }
 
@@ -90,8 +106,12 @@ async fn every_tool_call_has_exactly_one_result() {
         model.requests().iter().for_each(|request| assert_valid(&request.messages));
 
         let stored = transcript(&disk.store, &session).await;
-        let called: Vec<_> = stored.iter().flat_map(|message| message.tool_calls()).map(|call| &call.id).collect();
-        assert_eq!(called, results(&stored).iter().map(|result| &result.call_id).collect::<Vec<_>>());
+        let called: Vec<_> =
+            stored.iter().flat_map(|message| message.tool_calls()).map(|call| &call.id).collect();
+        assert_eq!(
+            called,
+            results(&stored).iter().map(|result| &result.call_id).collect::<Vec<_>>()
+        );
         calls += called.len();
     }
     assert!(calls > 1000, "only {calls} calls were tried");

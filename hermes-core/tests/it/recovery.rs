@@ -27,7 +27,11 @@ impl Filling {
 
 #[async_trait]
 impl SessionStore for Filling {
-    async fn write(&self, lease: &mut Lease, changes: Vec<Change>) -> Result<Vec<MessageId>, MemoryError> {
+    async fn write(
+        &self,
+        lease: &mut Lease,
+        changes: Vec<Change>,
+    ) -> Result<Vec<MessageId>, MemoryError> {
         if self.writes_left.fetch_sub(1, Ordering::SeqCst) <= 0 {
             return Err(MemoryError::new(MemoryErrorKind::Unavailable, "the disk is full"));
         }
@@ -39,13 +43,21 @@ impl SessionStore for Filling {
     async fn load(&self, scope: &Scope, id: &SessionId) -> Result<StoredSession, MemoryError> {
         self.store.load(scope, id).await
     }
-    async fn transcript(&self, scope: &Scope, id: &SessionId) -> Result<Vec<StoredMessage>, MemoryError> {
+    async fn transcript(
+        &self,
+        scope: &Scope,
+        id: &SessionId,
+    ) -> Result<Vec<StoredMessage>, MemoryError> {
         self.store.transcript(scope, id).await
     }
     async fn lock(&self, scope: &Scope, id: &SessionId) -> Result<Lease, MemoryError> {
         self.store.lock(scope, id).await
     }
-    async fn list(&self, scope: &Scope, query: &SessionQuery) -> Result<Vec<SessionInfo>, MemoryError> {
+    async fn list(
+        &self,
+        scope: &Scope,
+        query: &SessionQuery,
+    ) -> Result<Vec<SessionInfo>, MemoryError> {
         self.store.list(scope, query).await
     }
 }
@@ -56,16 +68,28 @@ async fn after_a_stop_at_any_write_each_call_is_reported_as_what_it_was() {
     let mut seen = Vec::new();
     for writes in 0..8 {
         let (disk, act) = (Filling::after(writes), ScriptedTool::new("act", "acted"));
-        let three = (1..3).fold(hermes_core::providers::testing::ScriptedReply::call("act", json!({"n": 0})), |reply, n| reply.and_call("act", json!({"n": n})));
+        let three = (1..3).fold(
+            hermes_core::providers::testing::ScriptedReply::call("act", json!({"n": 0})),
+            |reply, n| reply.and_call("act", json!({"n": n})),
+        );
         let model = ScriptedProvider::new([three, "Done".into()]);
-        let session = start(Agent::builder(model.clone()).tool(act.clone()).sessions(disk.clone())).await;
+        let session =
+            start(Agent::builder(model.clone()).tool(act.clone()).sessions(disk.clone())).await;
         let error = session.send("Go").await.unwrap_err();
-        assert_eq!((error.kind(), error.to_string().as_str()), (ErrorKind::Store, "the disk is full"));
-        assert_eq!(model.requests().is_empty(), writes == 0, "nothing acts on a message that is not stored");
+        assert_eq!(
+            (error.kind(), error.to_string().as_str()),
+            (ErrorKind::Store, "the disk is full")
+        );
+        assert_eq!(
+            model.requests().is_empty(),
+            writes == 0,
+            "nothing acts on a message that is not stored"
+        );
         let ran = act.calls().len();
 
         let model = ScriptedProvider::new(["Resumed"]);
-        let agent = Agent::builder(model.clone()).tool(act.clone()).sessions(disk.store).build().unwrap();
+        let agent =
+            Agent::builder(model.clone()).tool(act.clone()).sessions(disk.store).build().unwrap();
         agent.session().resume(session.id().clone()).await.unwrap().send("Carry on").await.unwrap();
         let sent = &model.requests()[0].messages;
         assert_valid(sent);
@@ -77,7 +101,8 @@ async fn after_a_stop_at_any_write_each_call_is_reported_as_what_it_was() {
         };
         seen.push((ran, results(sent).iter().map(state).collect::<String>()));
     }
-    let expected = [(0, ""), (0, ""), (1, "?--"), (1, "x--"), (2, "x?-"), (2, "xx-"), (3, "xx?"), (3, "xxx")];
+    let expected =
+        [(0, ""), (0, ""), (1, "?--"), (1, "x--"), (2, "x?-"), (2, "xx-"), (3, "xx?"), (3, "xxx")];
     assert_eq!(seen, expected.map(|(ran, states)| (ran, states.to_owned())));
 }
 
@@ -107,14 +132,29 @@ async fn a_history_that_another_program_left_broken_is_mended() {
         Message::assistant("fine"),
     ];
     let mut lease = store.lock(&Scope::owner(), &new.id).await.unwrap();
-    store.write(&mut lease, broken.iter().map(|message| Change::Append(message.clone().into())).collect()).await.unwrap();
+    store
+        .write(
+            &mut lease,
+            broken.iter().map(|message| Change::Append(message.clone().into())).collect(),
+        )
+        .await
+        .unwrap();
     drop(lease);
 
     let model = ScriptedProvider::new(["Resumed"]);
-    let session = Agent::builder(model.clone()).sessions(store.clone()).build().unwrap().session().resume(new.id).await.unwrap();
+    let session = Agent::builder(model.clone())
+        .sessions(store.clone())
+        .build()
+        .unwrap()
+        .session()
+        .resume(new.id)
+        .await
+        .unwrap();
     session.send("three").await.unwrap();
     let sent = &model.requests()[0].messages;
     assert_valid(sent);
-    assert!(results(sent)[0].content.contains("outcome unknown") && results(sent)[1].content == "kept");
+    assert!(
+        results(sent)[0].content.contains("outcome unknown") && results(sent)[1].content == "kept"
+    );
     assert!(transcript(&store, &session).await.starts_with(&broken));
 }

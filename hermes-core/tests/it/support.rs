@@ -57,7 +57,9 @@ pub(crate) async fn start(builder: AgentBuilder) -> Session {
 }
 
 /// A session with the `echo` tool, on a model that gives these replies.
-pub(crate) async fn scripted(replies: impl IntoIterator<Item = ScriptedReply>) -> (Session, ScriptedProvider) {
+pub(crate) async fn scripted(
+    replies: impl IntoIterator<Item = ScriptedReply>,
+) -> (Session, ScriptedProvider) {
     let model = ScriptedProvider::new(replies);
     (start(Agent::builder(model.clone()).tool(echo())).await, model)
 }
@@ -105,16 +107,25 @@ pub(crate) fn assert_valid(messages: &[Message]) {
     let mut ids = std::collections::HashSet::new();
     for message in messages {
         if let Some(result) = message.tool_result() {
-            assert_eq!(open.pop_front(), Some(&result.call_id), "a result without its call: {messages:#?}");
+            assert_eq!(
+                open.pop_front(),
+                Some(&result.call_id),
+                "a result without its call: {messages:#?}"
+            );
             continue;
         }
         assert!(open.is_empty(), "calls without results: {messages:#?}");
         for call in message.tool_calls() {
             assert!(ids.insert(&call.id), "a repeated id: {messages:#?}");
-            assert!(serde_json::from_str::<serde_json::Value>(&call.arguments).unwrap().is_object());
+            assert!(
+                serde_json::from_str::<serde_json::Value>(&call.arguments).unwrap().is_object()
+            );
             open.push_back(&call.id);
         }
-        assert!(!open.is_empty() || !message.text().trim().is_empty(), "an empty message: {messages:#?}");
+        assert!(
+            !open.is_empty() || !message.text().trim().is_empty(),
+            "an empty message: {messages:#?}"
+        );
     }
     assert!(open.is_empty(), "calls without results: {messages:#?}");
 }

@@ -29,10 +29,15 @@ async fn every_bad_call_becomes_a_result_that_the_model_can_correct() {
         ("fail", "", "disk on fire"),
         ("panic", "{}", "panicked: oops"),
     ];
-    let reply = ScriptedReply::events(calls.map(|(name, arguments, _)| raw_call("same", name, arguments)));
+    let reply =
+        ScriptedReply::events(calls.map(|(name, arguments, _)| raw_call("same", name, arguments)));
     let model = ScriptedProvider::new([reply, "Sorry".into()]);
-    let fail = tool_fn("fail", "Fails.", async |_: Nothing, _| Err::<String, _>(ToolError::failed("disk on fire")));
-    let panics = tool_fn("panic", "Panics.", async |_: Nothing, _| -> Result<String, ToolError> { panic!("oops") });
+    let fail = tool_fn("fail", "Fails.", async |_: Nothing, _| {
+        Err::<String, _>(ToolError::failed("disk on fire"))
+    });
+    let panics = tool_fn("panic", "Panics.", async |_: Nothing, _| -> Result<String, ToolError> {
+        panic!("oops")
+    });
     let session = start(Agent::builder(model.clone()).tool(echo()).tool(fail).tool(panics)).await;
 
     assert_eq!(session.send("Go").await.unwrap().text, "Sorry");
@@ -46,7 +51,8 @@ async fn every_bad_call_becomes_a_result_that_the_model_can_correct() {
 #[tokio::test]
 async fn the_last_call_of_a_cut_reply_does_not_run_even_if_it_parses() {
     let tool = ScriptedTool::new("write", "ok");
-    let reply = ScriptedReply::events([raw_call("a", "write", r#"{"n":1}"#), raw_call("b", "write", "")]);
+    let reply =
+        ScriptedReply::events([raw_call("a", "write", r#"{"n":1}"#), raw_call("b", "write", "")]);
     let model = ScriptedProvider::new([reply.then_stop(StopReason::Length), "Done".into()]);
     let session = start(Agent::builder(model).tool(tool.clone())).await;
     session.send("Go").await.unwrap();
@@ -70,31 +76,51 @@ async fn reading_calls_run_side_by_side_and_a_writing_call_runs_alone() {
         })
     };
     let calls = [("read", "3"), ("read", "1"), ("write", "4"), ("read", "2")];
-    let reply = calls.iter().fold(ScriptedReply::text(""), |reply, (name, text)| reply.and_call(name, json!({"text": text})));
+    let reply = calls.iter().fold(ScriptedReply::text(""), |reply, (name, text)| {
+        reply.and_call(name, json!({"text": text}))
+    });
     let agent = Agent::builder(ScriptedProvider::new([reply, "Done".into()]));
-    let session = start(agent.tool(slow("read").with_policy(ToolPolicy::default().read_only())).tool(slow("write"))).await;
+    let session = start(
+        agent.tool(slow("read").with_policy(ToolPolicy::default().read_only())).tool(slow("write")),
+    )
+    .await;
     session.send("Go").await.unwrap();
 
     assert_eq!(*log.lock().unwrap(), ["+3", "+1", "-1", "-3", "+4", "-4", "+2", "-2"]);
     let messages = session.messages().await;
-    assert_eq!(results(&messages).iter().map(|result| &result.content).collect::<Vec<_>>(), ["3", "1", "4", "2"]);
+    assert_eq!(
+        results(&messages).iter().map(|result| &result.content).collect::<Vec<_>>(),
+        ["3", "1", "4", "2"]
+    );
 }
 
 #[tokio::test]
 async fn a_tool_learns_who_is_asking() {
     struct Tenant(&'static str);
-    let whoami = tool_fn("whoami", "Names the caller.", async |_: Nothing, context: ToolContext| {
-        Ok(format!("{} {} {}", context.user(), context.session(), context.extension::<Tenant>().unwrap().0))
-    });
-    let agent = Agent::builder(ScriptedProvider::new([call("whoami"), "Done".into()])).tool(whoami).build().unwrap();
-    let session = agent.session().user("ana").id("s1").extension(Tenant("acme")).start().await.unwrap();
+    let whoami =
+        tool_fn("whoami", "Names the caller.", async |_: Nothing, context: ToolContext| {
+            Ok(format!(
+                "{} {} {}",
+                context.user(),
+                context.session(),
+                context.extension::<Tenant>().unwrap().0
+            ))
+        });
+    let agent = Agent::builder(ScriptedProvider::new([call("whoami"), "Done".into()]))
+        .tool(whoami)
+        .build()
+        .unwrap();
+    let session =
+        agent.session().user("ana").id("s1").extension(Tenant("acme")).start().await.unwrap();
     session.send("Who?").await.unwrap();
     assert_eq!(results(&session.messages().await)[0].content, "ana s1 acme");
 }
 
 #[tokio::test]
 async fn toolsets_and_guests_rights_decide_what_is_offered_and_what_can_run() {
-    let tool = |name: &str, policy| tool_fn(name, "A tool.", async |_: Nothing, _| Ok("ran")).with_policy(policy);
+    let tool = |name: &str, policy| {
+        tool_fn(name, "A tool.", async |_: Nothing, _| Ok("ran")).with_policy(policy)
+    };
     let builder = || {
         Agent::builder(ScriptedProvider::new([call("shell"), "Done".into()]))
             .tool(tool("plain", ToolPolicy::default()))
@@ -107,13 +133,20 @@ async fn toolsets_and_guests_rights_decide_what_is_offered_and_what_can_run() {
         (builder(), "ana".into(), vec!["plain", "fetch"]),
         (builder().guest_tools(["shell"]), "ana".into(), vec!["shell"]),
         (builder().toolsets(["web"]), owner(), vec!["plain", "fetch"]),
-        (builder().disable_toolsets(["terminal"]).guest_tools(["shell", "plain"]), "ana".into(), vec!["plain"]),
+        (
+            builder().disable_toolsets(["terminal"]).guest_tools(["shell", "plain"]),
+            "ana".into(),
+            vec!["plain"],
+        ),
     ] {
         let session = builder.build().unwrap().session().user(user).start().await.unwrap();
         let offered: Vec<_> = session.tools().await.into_iter().map(|tool| tool.name).collect();
         assert_eq!(offered, [&expected[..], &["read_tool_result"]].concat());
         session.send("Go").await.unwrap();
-        assert_eq!(results(&session.messages().await)[0].content == "ran", expected.contains(&"shell"));
+        assert_eq!(
+            results(&session.messages().await)[0].content == "ran",
+            expected.contains(&"shell")
+        );
     }
 }
 
@@ -129,7 +162,9 @@ async fn the_same_failing_call_is_warned_about_and_then_stopped() {
 
 #[tokio::test]
 async fn a_tool_that_fails_on_ever_new_arguments_is_stopped_too() {
-    let model = ScriptedProvider::from_fn(|request| ScriptedReply::call("echo", json!({"text": request.messages.len()})));
+    let model = ScriptedProvider::from_fn(|request| {
+        ScriptedReply::call("echo", json!({"text": request.messages.len()}))
+    });
     let outcome = start(Agent::builder(model).tool(echo())).await.send("Go").await.unwrap();
     assert_eq!((outcome.end, outcome.model_calls), (TurnEnd::Repeating, 13));
 }
@@ -138,7 +173,9 @@ async fn a_tool_that_fails_on_ever_new_arguments_is_stopped_too() {
 async fn a_failing_call_may_be_repeated_after_each_change() {
     let replies = (0..7).flat_map(|_| [call("test"), call("edit")]).chain(["Done".into()]);
     let test = ScriptedTool::new("test", hermes_core::types::ToolOutput::from("1 failed").failed());
-    let agent = Agent::builder(ScriptedProvider::new(replies)).tool(test).tool(ScriptedTool::new("edit", "ok"));
+    let agent = Agent::builder(ScriptedProvider::new(replies))
+        .tool(test)
+        .tool(ScriptedTool::new("edit", "ok"));
     assert_eq!(start(agent).await.send("Fix it").await.unwrap().end, TurnEnd::Complete);
 }
 
@@ -149,7 +186,9 @@ async fn a_huge_result_is_cut_to_its_ends_and_can_be_read_in_full() {
     let read = pages.clone();
     let model = ScriptedProvider::from_fn(move |request| {
         let last = last_text(request);
-        let page = |offset: usize| ScriptedReply::call("read_tool_result", json!({"id": "call_1_0", "offset": offset}));
+        let page = |offset: usize| {
+            ScriptedReply::call("read_tool_result", json!({"id": "call_1_0", "offset": offset}))
+        };
         if last == "Go" {
             return call("dump");
         } else if last.contains("bytes left out") {
@@ -161,8 +200,16 @@ async fn a_huge_result_is_cut_to_its_ends_and_can_be_read_in_full() {
         read.lock().unwrap().push_str(text);
         if footer.contains("the end") { "Done".into() } else { page(read.lock().unwrap().len()) }
     });
-    let agent = Agent::builder(model).tool(ScriptedTool::new("dump", whole.clone())).context_length(8000);
-    start(agent.auxiliary(hermes_core::Task::Compression, ScriptedProvider::from_fn(|_| "Read a dump.".into()))).await.send("Go").await.unwrap();
+    let agent =
+        Agent::builder(model).tool(ScriptedTool::new("dump", whole.clone())).context_length(8000);
+    start(agent.auxiliary(
+        hermes_core::Task::Compression,
+        ScriptedProvider::from_fn(|_| "Read a dump.".into()),
+    ))
+    .await
+    .send("Go")
+    .await
+    .unwrap();
     assert_eq!(*pages.lock().unwrap(), whole);
 }
 
@@ -181,15 +228,26 @@ async fn the_todo_list_is_replaced_merged_and_read() {
     let messages = session.messages().await;
     assert!(results(&messages)[2].is_error);
     let list: Value = serde_json::from_str(&results(&messages)[3].content).unwrap();
-    assert_eq!(list["todos"], json!([{"id": "1", "content": "Build", "status": "completed"}, {"id": "2", "content": "Ship", "status": "pending"}]));
+    assert_eq!(
+        list["todos"],
+        json!([{"id": "1", "content": "Build", "status": "completed"}, {"id": "2", "content": "Ship", "status": "pending"}])
+    );
 }
 
 #[tokio::test]
 async fn clarify_is_offered_only_with_someone_to_ask() {
-    let model = ScriptedProvider::new([ScriptedReply::call("clarify", json!({"question": "Tea?", "choices": ["yes"]})), "Done".into()]);
+    let model = ScriptedProvider::new([
+        ScriptedReply::call("clarify", json!({"question": "Tea?", "choices": ["yes"]})),
+        "Done".into(),
+    ]);
     let agent = Agent::builder(model).clarify().build().unwrap();
     assert!(agent.session().start().await.unwrap().tools().await.is_empty());
-    let session = agent.session().approver(ScriptedApprover::new(Approval::Deny).with_reply("coffee")).start().await.unwrap();
+    let session = agent
+        .session()
+        .approver(ScriptedApprover::new(Approval::Deny).with_reply("coffee"))
+        .start()
+        .await
+        .unwrap();
     session.send("Drink").await.unwrap();
     assert!(results(&session.messages().await)[0].content.contains(r#""user_response":"coffee""#));
 }

@@ -10,28 +10,46 @@ use crate::support::*;
 #[test]
 fn the_public_types_cross_threads() {
     fn shared<T: Send + Sync>() {}
-    shared::<(Agent, Session, Turn, Event, hermes_core::Error, hermes_core::AgentBuilder, hermes_core::SessionBuilder)>();
+    shared::<(
+        Agent,
+        Session,
+        Turn,
+        Event,
+        hermes_core::Error,
+        hermes_core::AgentBuilder,
+        hermes_core::SessionBuilder,
+    )>();
 }
 
 #[tokio::test]
 async fn a_turn_streams_text_and_tool_calls_and_sums_its_usage() {
     let first = echo_call("ping").with_usage(Usage::new(10, 2));
-    let (session, _) = scripted([first, ScriptedReply::text("It said ping.").with_usage(Usage::new(20, 3))]).await;
+    let (session, _) =
+        scripted([first, ScriptedReply::text("It said ping.").with_usage(Usage::new(20, 3))]).await;
     let events = events(session.stream("Echo ping")).await;
-    let kinds: Vec<_> = events.iter().map(|event| serde_json::to_value(event).unwrap()["type"].clone()).collect();
-    assert_eq!(kinds, ["replied", "tool_started", "tool_finished", "text", "text", "text", "replied", "done"]);
+    let kinds: Vec<_> =
+        events.iter().map(|event| serde_json::to_value(event).unwrap()["type"].clone()).collect();
+    assert_eq!(
+        kinds,
+        ["replied", "tool_started", "tool_finished", "text", "text", "text", "replied", "done"]
+    );
     let Some(Event::Done(outcome)) = events.last() else { panic!("{events:?}") };
-    assert_eq!((outcome.text.as_str(), outcome.end, outcome.model_calls), ("It said ping.", TurnEnd::Complete, 2));
+    assert_eq!(
+        (outcome.text.as_str(), outcome.end, outcome.model_calls),
+        ("It said ping.", TurnEnd::Complete, 2)
+    );
     assert_eq!((outcome.usage, session.usage()), (Usage::new(30, 5), Usage::new(30, 5)));
 }
 
 #[tokio::test]
 async fn an_empty_reply_is_retried_and_an_earlier_remark_is_never_the_answer() {
-    let remark = || ScriptedReply::text("Now step 3").and_call("echo", serde_json::json!({"text": "x"}));
+    let remark =
+        || ScriptedReply::text("Now step 3").and_call("echo", serde_json::json!({"text": "x"}));
     let (session, _) = scripted([remark(), "".into(), " ".into(), "Done".into()]).await;
     assert_eq!(session.send("Go").await.unwrap().text, "Done");
 
-    let (session, model) = scripted([remark(), "".into(), "".into(), "".into(), "never".into()]).await;
+    let (session, model) =
+        scripted([remark(), "".into(), "".into(), "".into(), "never".into()]).await;
     assert_eq!(session.send("Go").await.unwrap_err().kind(), ErrorKind::BadReply);
     assert_eq!(model.requests().len(), 4);
     assert_valid(&session.messages().await);
@@ -57,7 +75,8 @@ async fn a_refused_reply_runs_no_call() {
 
 #[tokio::test]
 async fn a_reply_that_breaks_off_is_a_typed_error_and_its_text_is_kept_as_interrupted() {
-    let broken = ScriptedReply::text("The answer is").then_error(ProviderError::new(ProviderErrorKind::Transport, "reset"));
+    let broken = ScriptedReply::text("The answer is")
+        .then_error(ProviderError::new(ProviderErrorKind::Transport, "reset"));
     let (session, _) = scripted([broken, "Again".into()]).await;
     let error = session.send("Ask").await.unwrap_err();
     assert_eq!(error.provider_error().unwrap().kind(), ProviderErrorKind::Transport);
@@ -69,14 +88,17 @@ async fn a_reply_that_breaks_off_is_a_typed_error_and_its_text_is_kept_as_interr
 
 #[tokio::test]
 async fn a_restarted_reply_counts_once() {
-    let events = [ChatEvent::Text("wrong".into()), ChatEvent::Restart, ChatEvent::Text("right".into())];
+    let events =
+        [ChatEvent::Text("wrong".into()), ChatEvent::Restart, ChatEvent::Text("right".into())];
     let (session, _) = scripted([ScriptedReply::events(events)]).await;
     assert_eq!(session.send("Ask").await.unwrap().text, "right");
 }
 
 #[tokio::test]
 async fn a_provider_that_panics_fails_one_turn_only() {
-    let model = ScriptedProvider::from_fn(|request| if last_text(request) == "boom" { panic!("bug") } else { "fine".into() });
+    let model = ScriptedProvider::from_fn(|request| {
+        if last_text(request) == "boom" { panic!("bug") } else { "fine".into() }
+    });
     let session = start(Agent::builder(model)).await;
     let error = session.send("boom").await.unwrap_err();
     assert_eq!((error.kind(), error.to_string().contains("bug")), (ErrorKind::Internal, true));
@@ -86,7 +108,9 @@ async fn a_provider_that_panics_fails_one_turn_only() {
 #[tokio::test]
 async fn bad_messages_are_refused_before_any_request() {
     let (session, model) = scripted([]).await;
-    for message in [Message::user(" \n"), Message::assistant("hi"), Message::user("x".repeat(9 << 20))] {
+    for message in
+        [Message::user(" \n"), Message::assistant("hi"), Message::user("x".repeat(9 << 20))]
+    {
         assert_eq!(session.send(message).await.unwrap_err().kind(), ErrorKind::Invalid);
     }
     assert!(model.requests().is_empty() && session.messages().await.is_empty());
@@ -97,7 +121,10 @@ fn bad_settings_are_refused_with_the_reason() {
     let builder = || Agent::builder(ScriptedProvider::new(["unused"]));
     for (builder, reason) in [
         (builder().tool(echo()).tool(echo()), "added twice"),
-        (builder().tool(tool_fn("two words", "Bad.", async |_: Nothing, _| Ok(""))), "needs a name"),
+        (
+            builder().tool(tool_fn("two words", "Bad.", async |_: Nothing, _| Ok(""))),
+            "needs a name",
+        ),
         (builder().tool(tool_fn("plain", "Bad.", async |text: String, _| Ok(text))), "JSON object"),
         (builder().budget(Budget::calls(0)), "above zero"),
         (builder().time_zone("Mars/Olympus"), "time zone"),

@@ -18,7 +18,10 @@ const OSLO: &str = r#"{"name": "Oslo", "people": 7}"#;
 async fn the_answer_is_found_after_tools_and_inside_a_fence_or_prose() {
     for answer in [OSLO.into(), format!("```json\n{OSLO}\n```"), format!("Here it is: {OSLO}.")] {
         let (session, model) = scripted([echo_call("look it up"), answer.as_str().into()]).await;
-        assert_eq!(session.send_as::<City>("Which?").await.unwrap(), City { name: "Oslo".into(), people: 7 });
+        assert_eq!(
+            session.send_as::<City>("Which?").await.unwrap(),
+            City { name: "Oslo".into(), people: 7 }
+        );
         assert!(last_text(&model.requests()[0]).contains(r#""people""#));
     }
 }

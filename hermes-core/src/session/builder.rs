@@ -120,13 +120,13 @@ impl SessionBuilder {
 
     /// Starts a new session, and freezes its system prompt and tools.
     pub async fn start(self) -> Result<Session, Error> {
+        let shared = self.agent.sessions().filter(|_| self.options.side.is_none()).cloned();
         let mut new = NewSession::new(self.user.clone(), &self.options.source);
         new.id = self.id.clone().unwrap_or(new.id);
         new.model = Some(self.model.info().name);
-        new.parent = self.parent.clone();
+        new.parent = self.parent.clone().filter(|_| shared.is_some());
         new.cwd = self.options.cwd.clone();
         new.started_at = self.agent.now();
-        let shared = self.agent.sessions().filter(|_| self.options.side.is_none()).cloned();
         let store = shared.unwrap_or_else(|| Arc::new(InMemorySessions::new()));
         let session = self.open(store.clone(), StoredSession::new(new.clone().into())).await?;
         store.create(new).await?;

@@ -160,12 +160,13 @@ impl Job {
         let (event, next) = match &mut self.state {
             State::Json(matcher, run) => {
                 matcher.consume_token(token).map_err(failed)?;
-                (run.push(bytes).map(ChatEvent::Text), matcher.is_stopped().then_some(State::Done))
+                let is_whole = matcher.is_accepting().map_err(failed)?;
+                (run.push(bytes).map(ChatEvent::Text), is_whole.then_some(State::Done))
             }
             State::Call(matcher, json) => {
                 matcher.consume_token(token).map_err(failed)?;
                 json.extend_from_slice(bytes);
-                if !matcher.is_stopped() {
+                if !matcher.is_accepting().map_err(failed)? {
                     return Ok(None);
                 }
                 (Some(call(json)?), Some(if self.one_call_only { State::Done } else { text() }))

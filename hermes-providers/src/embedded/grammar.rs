@@ -9,6 +9,10 @@ use super::bad_request;
 use super::vocabulary::Vocabulary;
 use crate::ProviderError;
 
+/// May follow the JSON. A model's usual last token is often a brace and a line break in one; were
+/// that refused, it would go on writing inside its last string.
+const BLANKS: &str = r"/\n{1,2}/?";
+
 /// What stands between the markers of a call to one of `tools`.
 pub(super) fn for_calls(
     vocabulary: &Vocabulary,
@@ -22,7 +26,7 @@ pub(super) fn for_calls(
             choices.push(format!("{name} arguments_{index}"));
             rules += &format!("arguments_{index}: %json {}\n", prepared(schema));
         }
-        let start = format!(r#"start: /\n?\{{"name": / ({}) "}}""#, choices.join(" | "));
+        let start = format!(r#"start: /\n?\{{"name": / ({}) "}}" {BLANKS}"#, choices.join(" | "));
         compile(vocabulary, format!("{start}\n{rules}"))
     };
     let mut schemas: Vec<Value> = tools.iter().map(|tool| tool.parameters.clone()).collect();
@@ -40,7 +44,7 @@ pub(super) fn for_calls(
 
 /// An object that follows `schema`.
 pub(super) fn for_json(vocabulary: &Vocabulary, schema: &Value) -> Result<Matcher, ProviderError> {
-    compile(vocabulary, format!("start: %json {}", prepared(schema)))
+    compile(vocabulary, format!("start: json {BLANKS}\njson: %json {}", prepared(schema)))
 }
 
 fn compile(vocabulary: &Vocabulary, lark: String) -> Result<Matcher, ProviderError> {
@@ -63,15 +67,9 @@ fn prepared(schema: &Value) -> Value {
     if schema.contains_key("properties") && !is_composed {
         schema.entry("additionalProperties").or_insert(false.into());
     }
-    // The spacing is that of the chat template, so that the reply is found in the cache when it
-    // comes back as history. Fixing it also keeps a model from writing blanks without end.
-    let options = json!({
-        "whitespace_flexible": false,
-        "item_separator": ", ",
-        "key_separator": ": ",
-        "coerce_one_of": true,
-        "lenient": true,
-    });
+    // Blanks are limited, or a model could write them without end.
+    let options =
+        json!({"whitespace_pattern": r"[ \n\t]{1,24}", "coerce_one_of": true, "lenient": true});
     schema.insert("x-guidance".into(), options);
     schema.into()
 }

@@ -13,6 +13,11 @@ use super::config::MAX_FILE_BYTES;
 pub(super) const FILE: &str = "tokenizer.json";
 pub(super) const CALL_START: &str = "<tool_call>";
 pub(super) const CALL_END: &str = "</tool_call>";
+const THOUGHT_START: &str = "<think>";
+const THOUGHT_END: &str = "</think>";
+/// Markers that tokenizers do not list as special.
+const TAGS: [&str; 6] =
+    [CALL_START, CALL_END, THOUGHT_START, THOUGHT_END, "<tool_response>", "</tool_response>"];
 /// Splits a marker that must be read as plain text. Unicode keeps it free for such private uses.
 const BREAK: char = '\u{fdd0}';
 
@@ -44,7 +49,7 @@ impl Vocabulary {
         let mut markers = Vec::new();
         for (id, token) in tokenizer.get_added_tokens_decoder() {
             if let Some(bytes) = bytes.get_mut(id as usize)
-                && (token.special || token.content.starts_with('<'))
+                && (token.special || TAGS.contains(&token.content.as_str()))
                 && token.content.chars().count() > 1
             {
                 *bytes = [&[TokTrie::SPECIAL_TOKEN_MARKER], token.content.as_bytes()].concat();
@@ -62,8 +67,8 @@ impl Vocabulary {
         Ok(Self {
             call_start: tokenizer.token_to_id(CALL_START),
             call_end: tokenizer.token_to_id(CALL_END),
-            thought_start: tokenizer.token_to_id("<think>"),
-            thought_end: tokenizer.token_to_id("</think>"),
+            thought_start: tokenizer.token_to_id(THOUGHT_START),
+            thought_end: tokenizer.token_to_id(THOUGHT_END),
             tokenizer,
             markers,
             grammars,

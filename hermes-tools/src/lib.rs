@@ -37,8 +37,27 @@ mod wildcard;
 
 pub use approval::{AllowlistStore, Approvals, Verdict};
 pub use checkpoints::{Checkpoint, Checkpoints};
+#[cfg(any(
+    feature = "docker",
+    feature = "singularity",
+    feature = "modal",
+    feature = "daytona"
+))]
+pub use env::backends::ContainerOptions;
+#[cfg(feature = "daytona")]
+pub use env::backends::DaytonaEnv;
+#[cfg(feature = "docker")]
+pub use env::backends::DockerEnv;
 #[cfg(feature = "local")]
-pub use env::LocalEnv;
+pub use env::backends::LocalEnv;
+#[cfg(feature = "modal")]
+pub use env::backends::ModalEnv;
+#[cfg(feature = "sandbox")]
+pub use env::backends::SandboxEnv;
+#[cfg(feature = "singularity")]
+pub use env::backends::SingularityEnv;
+#[cfg(feature = "ssh")]
+pub use env::backends::SshEnv;
 pub use env::{
     CommandEnd, CommandOutput, EnvInfo, ExecutionEnv, FileInfo, FileKind, Job, JobEvent, Process,
     ProcessEvent, Shell, ShellCommand, ShellOptions, Shells, SpawnRequest, Workspace,

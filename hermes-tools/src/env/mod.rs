@@ -3,12 +3,10 @@
 //! A backend ([`ExecutionEnv`]) only starts bash and cleans up. Everything else is written once, in
 //! `shell`, as scripts that run on the target.
 
-mod backends;
+pub(crate) mod backends;
 mod shell;
 mod transport;
 
-#[cfg(feature = "local")]
-pub use backends::LocalEnv;
 pub use shell::{
     CommandEnd, CommandOutput, FileInfo, FileKind, Job, JobEvent, Shell, ShellCommand,
     ShellOptions, Shells,
@@ -17,4 +15,6 @@ pub use transport::{EnvInfo, ExecutionEnv, Process, ProcessEvent, SpawnRequest, 
 
 #[cfg(feature = "testing")]
 pub(crate) use shell::GREETING;
+#[cfg(feature = "daytona")]
+pub(crate) use shell::compact;
 pub(crate) use shell::{Tail, lock, random_id, without_cut_start};

@@ -51,7 +51,7 @@ impl Workspace for LocalWorkspace {
     }
 }
 
-fn bash(script: &str) -> Command {
+pub(super) fn bash(script: &str) -> Command {
     let mut command = Command::new("bash");
     command.args(["--norc", "-c", script]).env_remove("BASH_ENV").env_remove("SHELLOPTS");
     command

@@ -89,13 +89,8 @@ impl Connection {
     async fn locate(&self, workspace: &dyn Workspace) -> Result<(String, String), EnvError> {
         let (info, folder) = (&self.backend.info, workspace.folder());
         let process = self.greet(workspace).await?;
-        let reply = exchange(
-            &*process,
-            &script::locate(&folder, !info.on_host && info.isolated),
-            &[],
-            1 << 16,
-        )
-        .await?;
+        let reply =
+            exchange(&*process, &script::locate(&folder, info.isolated), &[], 1 << 16).await?;
         match String::from_utf8_lossy(&reply.stdout).split_once('\0') {
             Some((home, folder)) if reply.status == 0 => Ok((home.to_owned(), folder.to_owned())),
             _ => Err(EnvError::new(
@@ -113,7 +108,13 @@ impl Connection {
     /// in a workspace that has been opened afresh.
     pub(super) async fn bash(&self) -> Result<Box<dyn Process>, EnvError> {
         let opened = self.open().await?;
-        match self.greet(&*opened.workspace).await {
+        let mut started = self.greet(&*opened.workspace).await;
+        // A passing fault must not cost the workspace, with all that runs in it.
+        if started.as_ref().is_err_and(|error| error.kind() == EnvErrorKind::Unavailable) {
+            tokio::time::sleep(Duration::from_millis(300)).await;
+            started = self.greet(&*opened.workspace).await;
+        }
+        match started {
             Err(error) if error.kind() == EnvErrorKind::Unavailable => {
                 tracing::info!(%error, "reopening the workspace");
                 let mut slot = self.opened.lock().await;

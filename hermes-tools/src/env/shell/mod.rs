@@ -22,6 +22,8 @@ pub use options::ShellOptions;
 pub use pool::Shells;
 #[cfg(feature = "testing")]
 pub(crate) use script::GREETING;
+#[cfg(feature = "daytona")]
+pub(crate) use script::compact;
 pub use session::Shell;
 
 use std::sync::{Mutex, MutexGuard, PoisonError};

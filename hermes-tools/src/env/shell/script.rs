@@ -26,7 +26,7 @@ fn quote_path(path: &str) -> String {
 }
 
 /// A script file without its comments and indentation, as bash reads our input a byte at a time.
-pub(super) fn compact(file: &str) -> String {
+pub(crate) fn compact(file: &str) -> String {
     let lines = file.lines().map(str::trim_start);
     lines.filter(|line| !line.is_empty() && !line.starts_with('#')).collect::<Vec<_>>().join("\n")
 }

@@ -1,7 +1,24 @@
 //! The environments, and the `terminal` and `process` tools.
 
+// Each backend is a feature, and not all of them use every helper.
+#![allow(dead_code)]
+
+#[cfg(feature = "daytona")]
+mod daytona;
+#[cfg(feature = "daytona")]
+mod daytona_fake;
+#[cfg(feature = "docker")]
+mod docker;
 mod local;
+#[cfg(feature = "modal")]
+mod modal;
+#[cfg(all(feature = "sandbox", target_os = "linux"))]
+mod sandbox;
 mod scripted;
+#[cfg(feature = "singularity")]
+mod singularity;
+#[cfg(feature = "ssh")]
+mod ssh;
 mod terminal;
 
 use std::time::Duration;
@@ -12,6 +29,25 @@ use hermes_types::UserId;
 async fn owner_shell(shells: &Shells) -> Shell {
     shells.shell(&UserId::owner(), &"test".into()).await.unwrap()
 }
+
+/// The message with which the owner's workspace fails to open.
+async fn refusal(env: impl Into<Shells>) -> String {
+    env.into().shell(&UserId::owner(), &"test".into()).await.unwrap_err().to_string()
+}
+
+/// The output of one command, in a workspace that is opened for it and closed again.
+async fn run_once(env: impl Into<Shells>, command: &str) -> String {
+    let shells = env.into();
+    let output = owner_shell(&shells).await.run(command).await.unwrap();
+    shells.close().await.unwrap();
+    output.text
+}
+
+fn required(variable: &str) -> String {
+    std::env::var(variable).unwrap_or_else(|_| panic!("set {variable}; see docs/environments.md"))
+}
+
+const FAKES: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fakes");
 
 /// Waits, for at most a minute, until `condition` holds.
 async fn eventually(what: &str, mut condition: impl FnMut() -> bool) {

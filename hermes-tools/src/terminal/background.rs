@@ -42,6 +42,8 @@ pub(super) struct Tracked {
     pub(super) pid: u32,
     pub(super) plan: Plan,
     pub(super) started: Instant,
+    /// The line that has been sent to a shell and not yet ended.
+    pub(super) typed: Mutex<String>,
     session: SessionId,
     status: watch::Sender<Status>,
     live: Mutex<Live>,
@@ -167,6 +169,7 @@ impl Registry {
             pid: job.pid(),
             plan,
             started: Instant::now(),
+            typed: Mutex::default(),
             session: context.session().clone(),
             status: watch::Sender::new(Status::Running),
             live: Mutex::new(Live {

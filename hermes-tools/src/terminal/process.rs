@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::TerminalTools;
 use super::background::{Status, Tracked};
+use crate::env::lock;
 
 pub(super) const DESCRIPTION: &str = "Manage background processes started by terminal. write sends \
     data to the input, submit adds a newline, close ends the input.";
@@ -17,6 +18,7 @@ pub(super) const DESCRIPTION: &str = "Manage background processes started by ter
 const DEFAULT_LINES: usize = 200;
 const MAX_LOG_BYTES: usize = 50_000;
 const MAX_DATA: usize = 1 << 20;
+const SHELLS: [&str; 9] = ["bash", "sh", "zsh", "dash", "ksh", "fish", "ssh", "su", "SHELL"];
 
 #[derive(Clone, Copy, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -79,12 +81,14 @@ impl TerminalTools {
         process: &Tracked,
         action: Action,
         mut data: String,
-        _context: &ToolContext,
+        context: &ToolContext,
     ) -> Result<Value, ToolError> {
         let ended = || ToolError::failed(format!("{} has ended; see its `log`", process.id));
         let job = process.job().ok_or_else(ended)?;
         match action {
             Action::Close => {
+                let unfinished = lock(&process.typed).clone();
+                self.approvals.check(&unfinished, None, context).await?;
                 job.close_input().await?;
                 return Ok(json!({"session_id": process.id, "status": "input closed"}));
             }
@@ -96,6 +100,16 @@ impl TerminalTools {
                 return Err(ToolError::invalid_arguments("`write` needs `data`"));
             }
             _ => {}
+        }
+        // What is typed into a shell is a command like any other.
+        if runs_a_shell(&process.plan.command) {
+            let typed = lock(&process.typed).clone() + &data;
+            if let Some((lines, rest)) = typed.rsplit_once(['\n', '\r']) {
+                self.approvals.check(&lines.replace('\r', "\n"), None, context).await?;
+                *lock(&process.typed) = rest.to_owned();
+            } else {
+                *lock(&process.typed) = typed;
+            }
         }
         job.write(data.as_bytes()).await?;
         Ok(json!({"session_id": process.id, "status": "ok", "bytes_written": data.len()}))
@@ -140,6 +154,11 @@ impl TerminalTools {
         }
         report
     }
+}
+
+fn runs_a_shell(command: &str) -> bool {
+    let mut words = command.split(|c: char| !c.is_alphanumeric() && !matches!(c, '.' | '-' | '_'));
+    words.any(|word| SHELLS.contains(&word))
 }
 
 fn status(process: &Tracked) -> Value {

@@ -51,6 +51,11 @@ impl SingularityEnv {
         } else {
             "--writable-tmpfs".to_owned()
         });
+        // Otherwise root's commands would hold the host's own capabilities.
+        #[cfg(unix)]
+        if rustix::process::geteuid().is_root() {
+            flags.push("--userns".to_owned());
+        }
         if !self.options.network {
             flags.extend(words(["--net", "--network=none"]));
         }

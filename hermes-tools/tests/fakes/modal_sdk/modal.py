@@ -119,6 +119,8 @@ class Sandbox:
         if snapshot is None:
             home.mkdir()
         elif (ROOT / snapshot).exists():
+            # Paths are the same again, as they are in a real sandbox.
+            home = ROOT / snapshot.split(".", 1)[1]
             shutil.copytree(ROOT / snapshot, home)
         else:
             raise NotFoundError(f"Image {snapshot} not found")
@@ -134,7 +136,7 @@ class Sandbox:
     def snapshot_filesystem(self, **keywords: Any) -> Image:
         record("Sandbox.snapshot_filesystem", 1, keywords)
         assert keywords["ttl"] is None, "the snapshot would expire"
-        name = f"im-{uuid.uuid4().hex}"
+        name = f"im-{uuid.uuid4().hex}.{self.home.name}"
         shutil.copytree(self.home, ROOT / name)
         return Image(name)
 

@@ -3,7 +3,8 @@
 use std::sync::{Arc, Mutex};
 
 use hermes_tools::{LocalEnv, ShellOptions, Shells, TerminalTools};
-use hermes_types::{Notice, Tool, ToolContext, ToolError, ToolErrorKind, UserId};
+use hermes_types::testing::ScriptedApprover;
+use hermes_types::{Approval, Notice, Tool, ToolContext, ToolError, ToolErrorKind, UserId};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -130,6 +131,29 @@ async fn processes_belong_to_their_user_and_end_with_the_tools() {
     );
     drop(desk);
     eventually("the process to die", || !is_running(&second["pid"])).await;
+}
+
+#[tokio::test]
+async fn risky_commands_need_approval_also_when_typed_into_a_shell() {
+    let mut desk = Desk::new();
+    std::fs::create_dir(desk.folder.path().join("work")).unwrap();
+    for background in [false, true] {
+        let refused = desk.call(json!({"command": "rm -rf work", "background": background})).await;
+        assert_eq!(refused["exit_code"], -1);
+    }
+    let nobody = desk.context.clone();
+    desk.context = desk.context.with_approver(Arc::new(ScriptedApprover::new(Approval::Once)));
+    let shell = desk.call(json!({"command": "bash", "background": true})).await;
+    desk.context = nobody;
+    let send = |action, data| json!({"action": action, "session_id": shell["session_id"], "data": data});
+    desk.call(send("submit", "echo ordinary")).await;
+    desk.call(send("write", "rm -r")).await;
+    for (action, data) in [("submit", "f work"), ("close", "")] {
+        let refused = desk.try_call(send(action, data)).await.unwrap_err();
+        assert_eq!(refused.kind(), ToolErrorKind::Denied);
+    }
+    desk.act("kill", &shell).await;
+    assert!(desk.folder.path().join("work").exists());
 }
 
 #[cfg(target_os = "linux")]

@@ -23,7 +23,7 @@ struct Body<'a> {
 
 #[derive(Serialize)]
 struct Instruction<'a> {
-    parts: [Data<'a>; 1],
+    parts: [Payload<'a>; 1],
 }
 
 #[derive(Serialize)]
@@ -65,22 +65,22 @@ struct Content<'a> {
 #[serde(rename_all = "camelCase")]
 struct Part<'a> {
     #[serde(flatten)]
-    data: Data<'a>,
+    data: Payload<'a>,
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     thought: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
     thought_signature: Option<&'a str>,
 }
 
-impl<'a> From<Data<'a>> for Part<'a> {
-    fn from(data: Data<'a>) -> Self {
+impl<'a> From<Payload<'a>> for Part<'a> {
+    fn from(data: Payload<'a>) -> Self {
         Self { data, thought: false, thought_signature: None }
     }
 }
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
-enum Data<'a> {
+enum Payload<'a> {
     Text(&'a str),
     InlineData(Blob<'a>),
     FunctionCall(FunctionCall<'a>),
@@ -131,7 +131,7 @@ pub(crate) fn body<'a>(request: &'a Outgoing<'a>) -> impl Serialize + 'a {
     };
     Body {
         system_instruction: (!request.system.is_empty())
-            .then(|| Instruction { parts: [Data::Text(&request.system)] }),
+            .then(|| Instruction { parts: [Payload::Text(&request.system)] }),
         contents: contents(&request.turns),
         tools: (!request.tools.is_empty())
             .then(|| [Tools { function_declarations: declarations.collect() }]),
@@ -174,10 +174,11 @@ fn contents<'a>(turns: &'a [Turn<'a>]) -> Vec<Content<'a>> {
         match turn {
             Turn::User(pieces) => pieces.iter().for_each(|piece| {
                 let data = match piece {
-                    Piece::Text(text) => Data::Text(text),
-                    Piece::Image(image) => {
-                        Data::InlineData(Blob { mime_type: &image.media_type, data: &image.base64 })
-                    }
+                    Piece::Text(text) => Payload::Text(text),
+                    Piece::Image(image) => Payload::InlineData(Blob {
+                        mime_type: &image.media_type,
+                        data: &image.base64,
+                    }),
                 };
                 add("user", data.into());
             }),
@@ -191,7 +192,7 @@ fn contents<'a>(turns: &'a [Turn<'a>]) -> Vec<Content<'a>> {
                         name: &call.name,
                         response,
                     };
-                    add("user", Data::FunctionResponse(result).into());
+                    add("user", Payload::FunctionResponse(result).into());
                 }
             }
         }
@@ -207,12 +208,13 @@ fn model_parts<'a>(blocks: &'a [Block<'a>]) -> impl Iterator<Item = Part<'a>> {
     // Only the first call of a turn is checked for a signature.
     let mut stand_in = Some(FOREIGN_CALL_SIGNATURE);
     blocks.iter().filter_map(move |block| match block {
-        Block::Text(text, replay) => {
-            Some(Part { thought_signature: field(*replay, "signature"), ..Data::Text(text).into() })
-        }
+        Block::Text(text, replay) => Some(Part {
+            thought_signature: field(*replay, "signature"),
+            ..Payload::Text(text).into()
+        }),
         Block::Reasoning(text, replay) => {
             let thought_signature = Some(field(*replay, "signature")?);
-            Some(Part { data: Data::Text(text), thought: true, thought_signature })
+            Some(Part { data: Payload::Text(text), thought: true, thought_signature })
         }
         Block::Call(call) => {
             let sent = FunctionCall {
@@ -221,7 +223,7 @@ fn model_parts<'a>(blocks: &'a [Block<'a>]) -> impl Iterator<Item = Part<'a>> {
                 args: call.arguments,
             };
             let thought_signature = field(call.replay, "signature").or(stand_in.take());
-            Some(Part { thought_signature, ..Data::FunctionCall(sent).into() })
+            Some(Part { thought_signature, ..Payload::FunctionCall(sent).into() })
         }
     })
 }

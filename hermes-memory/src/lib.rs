@@ -10,6 +10,8 @@ mod sessions;
 #[cfg(feature = "testing")]
 pub mod testing;
 
+#[cfg(feature = "embeddings-http")]
+pub use embed::HttpEmbedder;
 #[cfg(feature = "embeddings")]
 pub use embed::MiniLm;
 pub use embed::{EmbedPurpose, EmbedRequest, Embedder};
@@ -44,8 +46,8 @@ pub use notes::{
     RetiredNote,
 };
 pub use sessions::{
-    Change, Deletion, InMemorySessions, Lease, NewMessage, NewSession, Parent, SessionInfo,
-    SessionQuery, SessionStore, StoredMessage, StoredSession,
+    Change, Deletion, InMemorySessions, Lease, NewMessage, NewSession, Parent, SearchHit,
+    SearchQuery, SessionInfo, SessionQuery, SessionStore, StoredMessage, StoredSession,
 };
 #[cfg(feature = "sqlite")]
 pub use sessions::{SqliteOptions, SqliteSessions};

@@ -36,6 +36,11 @@ impl Deletion {
         Self(Target::User(user.into()))
     }
 
+    #[cfg(feature = "sqlite")]
+    pub(crate) fn is_of_user(&self) -> bool {
+        matches!(self.0, Target::User(_))
+    }
+
     /// Which of `sessions` would go. A store passes all that are in scope, as listed by
     /// [`SessionQuery::all`](super::SessionQuery::all); so does a dry run.
     ///

@@ -6,6 +6,7 @@ mod deletion;
 mod in_memory;
 mod records;
 mod rules;
+mod search;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod store;
@@ -15,6 +16,7 @@ pub use in_memory::InMemorySessions;
 pub use records::{
     NewMessage, NewSession, Parent, SessionInfo, SessionQuery, StoredMessage, StoredSession,
 };
+pub use search::{SearchHit, SearchQuery};
 #[cfg(feature = "sqlite")]
 pub use sqlite::{SqliteOptions, SqliteSessions};
 pub use store::{Change, Lease, SessionStore};

@@ -43,7 +43,11 @@ pub(crate) fn not_in_context(id: MessageId) -> MemoryError {
 }
 
 /// FNV-1a. It is stored, so it must never change.
-pub(crate) fn hash(text: &str) -> u64 {
-    let step = |hash: u64, byte| (hash ^ u64::from(byte)).wrapping_mul(0x0100_0000_01b3);
-    text.bytes().fold(0xcbf2_9ce4_8422_2325, step)
+pub(crate) const fn hash(text: &str) -> u64 {
+    let (mut hash, mut rest) = (0xcbf2_9ce4_8422_2325_u64, text.as_bytes());
+    while let [byte, later @ ..] = rest {
+        hash = (hash ^ *byte as u64).wrapping_mul(0x0100_0000_01b3);
+        rest = later;
+    }
+    hash
 }

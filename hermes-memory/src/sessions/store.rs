@@ -9,7 +9,8 @@ use hermes_types::{Message, MessageId, Scope, SessionId, Usage};
 use serde_json::Value;
 
 use super::{
-    Deletion, NewMessage, NewSession, SessionInfo, SessionQuery, StoredMessage, StoredSession,
+    Deletion, NewMessage, NewSession, SearchHit, SearchQuery, SessionInfo, SessionQuery,
+    StoredMessage, StoredSession,
 };
 use crate::{MemoryError, MemoryErrorKind};
 
@@ -54,6 +55,23 @@ pub trait SessionStore: Send + Sync {
         scope: &Scope,
         query: &SessionQuery,
     ) -> Result<Vec<SessionInfo>, MemoryError>;
+
+    /// Finds messages of the transcripts within `scope`, best first. It sees every write that has
+    /// returned. By default it is `Unsupported`.
+    async fn search(
+        &self,
+        scope: &Scope,
+        query: &SearchQuery,
+    ) -> Result<Vec<SearchHit>, MemoryError> {
+        let _ = (scope, query);
+        Err(MemoryError::new(MemoryErrorKind::Unsupported, "this session store cannot search"))
+    }
+
+    /// Waits until whatever search derives from the messages, such as an index or embeddings, is
+    /// complete. Search works without it, but may then be slower and rank less well.
+    async fn catch_up(&self) -> Result<(), MemoryError> {
+        Ok(())
+    }
 
     /// Removes sessions for good, from every index too, and returns them. Sessions that came from
     /// them and stay lose their parent. By default it is `Unsupported`.
@@ -104,6 +122,18 @@ impl<T: SessionStore + ?Sized> SessionStore for Arc<T> {
         query: &SessionQuery,
     ) -> Result<Vec<SessionInfo>, MemoryError> {
         (**self).list(scope, query).await
+    }
+
+    async fn search(
+        &self,
+        scope: &Scope,
+        query: &SearchQuery,
+    ) -> Result<Vec<SearchHit>, MemoryError> {
+        (**self).search(scope, query).await
+    }
+
+    async fn catch_up(&self) -> Result<(), MemoryError> {
+        (**self).catch_up().await
     }
 
     async fn delete(

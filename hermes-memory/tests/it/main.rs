@@ -3,5 +3,9 @@
 
 #[cfg(all(feature = "notes", feature = "testing"))]
 mod notes;
+#[cfg(all(feature = "notes", feature = "sqlite", feature = "testing"))]
+mod processes;
+#[cfg(all(feature = "sqlite", feature = "testing"))]
+mod search;
 #[cfg(all(feature = "sqlite", feature = "testing"))]
 mod sessions;

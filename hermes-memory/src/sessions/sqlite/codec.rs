@@ -140,11 +140,7 @@ fn structured_part(part: &Value) -> Part {
 
 /// Reads [`MESSAGE_COLUMNS`].
 pub(super) fn message(row: &Row) -> Result<StoredMessage> {
-    let role = match text(row, 1)?.as_deref() {
-        Some("assistant") => Role::Assistant,
-        Some("tool") => Role::Tool,
-        _ => Role::User,
-    };
+    let role = role(row)?;
     let parts = match text(row, 12)? {
         Some(exact) => serde_json::from_str(&exact)?,
         None => Columns {
@@ -162,6 +158,14 @@ pub(super) fn message(row: &Row) -> Result<StoredMessage> {
     message.origin = text(row, 11)?.map(|json| serde_json::from_str(&json)).transpose()?;
     let new = NewMessage { message, timestamp: time(row, 8)?, finish_reason: text(row, 9)? };
     Ok(StoredMessage::new(MessageId::new(row.get(0)?), new))
+}
+
+pub(super) fn role(row: &Row) -> Result<Role> {
+    Ok(match row.get_ref(1)? {
+        ValueRef::Text(b"assistant") => Role::Assistant,
+        ValueRef::Text(b"tool") => Role::Tool,
+        _ => Role::User,
+    })
 }
 
 /// A text column, whatever another program put in it.

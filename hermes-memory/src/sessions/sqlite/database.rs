@@ -1,4 +1,4 @@
-//! Connections to `state.db`: one that writes, and a few that read.
+//! Connections to `state.db`: one at a time writes, while a few read.
 
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -85,6 +85,16 @@ impl Database {
                 attempt(db)
             }
             result => result,
+        })
+    }
+
+    /// Empties the write-ahead log, which holds old versions of pages, unless it is in use.
+    pub(super) fn empty_log(&self) -> Result<()> {
+        self.with(|db| {
+            db.busy_timeout(Duration::from_secs(2))?;
+            let result = db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)");
+            db.busy_handler(Some(pause))?;
+            Ok(result?)
         })
     }
 

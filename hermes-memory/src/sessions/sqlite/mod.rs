@@ -1,15 +1,21 @@
 //! Sessions in SQLite, in the `state.db` format of Python Hermes Agent.
 
 mod codec;
+mod corpus;
 mod database;
 mod error;
+mod index;
 mod lease;
 mod read;
+mod rows;
 mod schema;
+mod searcher;
+mod vectors;
 mod write;
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use hermes_files::FileError;
@@ -18,11 +24,15 @@ use hermes_types::{MessageId, Scope, SessionId};
 use self::database::{Database, blocking};
 use self::error::Failure;
 use self::lease::{Held, Locks};
+use self::searcher::Searcher;
 use super::{
-    Change, Deletion, Lease, NewSession, SessionInfo, SessionQuery, SessionStore, StoredMessage,
-    StoredSession,
+    Change, Deletion, Lease, NewSession, SearchHit, SearchQuery, SessionInfo, SessionQuery,
+    SessionStore, StoredMessage, StoredSession,
 };
-use crate::{MemoryError, MemoryErrorKind};
+use crate::{Embedder, MemoryError, MemoryErrorKind};
+
+/// How long a deletion, other than of a whole user, spends on rewriting the FTS5 tables.
+const SCRUB_PATIENCE: Duration = Duration::from_secs(5);
 
 /// Sessions in a SQLite file that Python Hermes Agent can use at the same time.
 ///
@@ -32,6 +42,7 @@ use crate::{MemoryError, MemoryErrorKind};
 pub struct SqliteSessions {
     database: Arc<Database>,
     locks: Arc<Locks>,
+    searcher: Arc<Searcher>,
 }
 
 /// How to open a [`SqliteSessions`].
@@ -63,7 +74,14 @@ impl SqliteSessions {
         })
         .await?;
         let locks = Arc::new(Locks::new(database.beside(".locks")));
-        Ok(Self { database: Arc::new(database), locks })
+        let database = Arc::new(database);
+        Ok(Self { searcher: Searcher::new(database.clone(), None), database, locks })
+    }
+
+    /// Also searches by meaning. Messages are embedded in the background, the latest first.
+    pub fn with_embedder(mut self, embedder: impl Embedder + 'static) -> Self {
+        self.searcher = Searcher::new(self.database.clone(), Some(Arc::new(embedder)));
+        self
     }
 }
 
@@ -115,6 +133,7 @@ impl SessionStore for SqliteSessions {
         }))
         .await?;
         lease.set_revision(revision);
+        self.searcher.notice_messages();
         Ok(added)
     }
 
@@ -127,17 +146,39 @@ impl SessionStore for SqliteSessions {
         self.database.read(move |db| read::list(db, &scope, &query)).await
     }
 
+    async fn search(
+        &self,
+        scope: &Scope,
+        query: &SearchQuery,
+    ) -> Result<Vec<SearchHit>, MemoryError> {
+        self.searcher.search(scope, query).await
+    }
+
+    async fn catch_up(&self) -> Result<(), MemoryError> {
+        self.searcher.catch_up().await
+    }
+
     async fn delete(
         &self,
         scope: &Scope,
         deletion: &Deletion,
     ) -> Result<Vec<SessionInfo>, MemoryError> {
+        let patience = if deletion.is_of_user() { Duration::MAX } else { SCRUB_PATIENCE };
         let (scope, deletion) = (scope.clone(), deletion.clone());
-        (self.database.write(move |db| {
+        let removal = self.database.write(move |db| {
             let doomed = deletion.select(read::list(db, &scope, &SessionQuery::all())?)?;
             doomed.iter().try_for_each(|session| write::remove(db, &session.id))?;
             Ok(doomed)
-        }))
-        .await
+        });
+        let removed = removal.await?;
+        if !removed.is_empty() {
+            self.searcher.scrub(patience).await.map_err(|error| {
+                let message = format!(
+                    "the sessions were deleted, but an index may still hold words of them: {error}"
+                );
+                MemoryError::new(error.kind(), message)
+            })?;
+        }
+        Ok(removed)
     }
 }

@@ -108,6 +108,14 @@ const OBJECTS: &[(&str, &str, &str)] = &[
     ),
     (
         "TRIGGER",
+        "hermes_rs_on_reassign",
+        "AFTER UPDATE OF user_id, source ON sessions
+         WHEN new.user_id IS NOT old.user_id OR new.source IS NOT old.source
+         BEGIN INSERT INTO hermes_rs_changes(message_id)
+           SELECT id FROM messages WHERE session_id = new.id; END",
+    ),
+    (
+        "TRIGGER",
         "hermes_rs_on_delete",
         "AFTER DELETE ON messages BEGIN
            INSERT INTO hermes_rs_changes(message_id) VALUES (old.id);

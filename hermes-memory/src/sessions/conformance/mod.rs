@@ -2,6 +2,8 @@
 
 #![allow(clippy::unwrap_used, reason = "the suite fails by panicking")]
 
+mod search;
+
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use hermes_types::{
@@ -12,8 +14,8 @@ use serde_json::{Value, json};
 
 use crate::MemoryErrorKind::{Conflict, Invalid, NotFound, Unsupported};
 use crate::{
-    Change, Deletion, MemoryError, MemoryErrorKind, NewMessage, NewSession, Parent, SessionQuery,
-    SessionStore, StoredMessage,
+    Change, Deletion, MemoryError, MemoryErrorKind, NewMessage, NewSession, Parent, SearchQuery,
+    SessionQuery, SessionStore, StoredMessage,
 };
 
 /// Checks that `store`, which must be empty, keeps the contract of [`SessionStore`]. It needs a
@@ -34,6 +36,11 @@ pub async fn check_session_store(store: &dyn SessionStore) -> Vec<&'static str> 
     listing(store).await;
 
     let mut skipped = Vec::new();
+    if kind(store.search(&Scope::Shared, &SearchQuery::new("any")).await) == Some(Unsupported) {
+        skipped.push("search");
+    } else {
+        search::check(store).await;
+    }
     if kind(store.delete(&Scope::Shared, &Deletion::user("nobody")).await) == Some(Unsupported) {
         skipped.push("delete");
     } else {

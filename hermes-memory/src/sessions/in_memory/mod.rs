@@ -1,5 +1,7 @@
 //! A session store that keeps nothing on disk.
 
+mod corpus;
+
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -8,9 +10,10 @@ use hermes_types::{MessageId, Scope, SessionId};
 use serde_json::Value;
 
 use super::rules::{self, no_session};
+use super::search::Search;
 use super::{
-    Change, Deletion, Lease, NewMessage, NewSession, Parent, SessionInfo, SessionQuery,
-    SessionStore, StoredMessage, StoredSession,
+    Change, Deletion, Lease, NewMessage, NewSession, Parent, SearchHit, SearchQuery, SessionInfo,
+    SessionQuery, SessionStore, StoredMessage, StoredSession,
 };
 use crate::MemoryError;
 
@@ -234,6 +237,15 @@ impl SessionStore for InMemorySessions {
             .collect();
         found.sort_by_key(|info| std::cmp::Reverse((info.last_active, &info.id)));
         Ok(found.into_iter().skip(query.offset).take(query.limit).cloned().collect())
+    }
+
+    async fn search(
+        &self,
+        scope: &Scope,
+        query: &SearchQuery,
+    ) -> Result<Vec<SearchHit>, MemoryError> {
+        let search = Search::new(scope, query)?;
+        Ok(search.map(|search| corpus::search(&self.sessions(), scope, search)).unwrap_or_default())
     }
 
     async fn delete(

@@ -1,0 +1,241 @@
+//! Runs searches, and keeps the index and the embeddings up to date.
+
+use std::fmt;
+use std::sync::{Arc, Weak};
+use std::time::{Duration, Instant};
+
+use futures::FutureExt;
+use hermes_types::{MessageId, Scope};
+use rusqlite::{Connection, OptionalExtension};
+
+use super::corpus::SqliteCorpus;
+use super::database::Database;
+use super::error::{Failure, Result};
+use super::index::{Effort, SearchIndex, contain};
+use super::schema::{self, FULL_TEXT};
+use super::vectors::{self, Batch, Signs};
+use crate::sessions::search::{Filter, Search};
+use crate::{EmbedRequest, Embedder, MemoryError, MemoryErrorKind, SearchHit, SearchQuery};
+
+/// Background work starts after this, so that a process with one quick turn never pays for it.
+const BACKGROUND_DELAY: Duration = Duration::from_millis(250);
+
+/// After a failure, it rests for this long.
+const BACKGROUND_REST: Duration = Duration::from_secs(30);
+
+pub(super) struct Searcher {
+    database: Arc<Database>,
+    index: SearchIndex,
+    embedder: Option<Arc<dyn Embedder>>,
+    signs: Signs,
+    /// Held by the background task, while there is one.
+    background: Arc<tokio::sync::Mutex<()>>,
+    /// Held while a batch is being embedded.
+    embedding: tokio::sync::Mutex<()>,
+}
+
+impl fmt::Debug for Searcher {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let model = self.embedder.as_ref().map(|embedder| embedder.model());
+        f.debug_struct("Searcher").field("embedder", &model).finish_non_exhaustive()
+    }
+}
+
+/// The SQLite corpus never waits, so its futures are ready at once.
+fn now<T>(steps: impl Future<Output = Result<T>>) -> Result<T> {
+    let stalled = || MemoryError::new(MemoryErrorKind::Unavailable, "the search stalled").into();
+    steps.now_or_never().unwrap_or_else(|| Err(stalled()))
+}
+
+impl Searcher {
+    pub(super) fn new(database: Arc<Database>, embedder: Option<Arc<dyn Embedder>>) -> Arc<Self> {
+        Arc::new(Self {
+            index: SearchIndex::beside(&database),
+            database,
+            embedder,
+            signs: Signs::default(),
+            background: Arc::default(),
+            embedding: tokio::sync::Mutex::default(),
+        })
+    }
+
+    pub(super) async fn search(
+        self: &Arc<Self>,
+        scope: &Scope,
+        query: &SearchQuery,
+    ) -> Result<Vec<SearchHit>, MemoryError> {
+        let Some(mut search) = Search::new(scope, query)? else { return Ok(Vec::new()) };
+        let (this, scope) = (self.clone(), scope.clone());
+        let first_step = self.database.run(move |database| {
+            // The rest can be found without the index, so a search does not fail with it.
+            let behind = this.index.update(database, Effort::Turn).unwrap_or_else(|error| {
+                tracing::warn!(%error, "the search index could not be brought up to date");
+                false
+            });
+            let filter = this.find(&scope, &mut search)?;
+            let embedded =
+                this.embedder.as_ref().map(|e| database.with(|db| vectors::exist(db, e.model())));
+            let text = search.text_to_embed().filter(|_| matches!(embedded, Some(Ok(true))));
+            Ok((search, filter, text, behind))
+        });
+        let (search, filter, text, behind) = first_step.await?;
+        if behind || self.embedder.is_some() {
+            self.work_in_background();
+        }
+        let vector = self.embed_query(text, query.embedder_timeout).await;
+        let this = self.clone();
+        (self.database.read(move |db| {
+            let meaning = vector.zip(this.embedder.as_ref());
+            let nearest =
+                meaning.map(|(vector, e)| this.signs.nearest(db, e.model(), &vector, &filter));
+            now(search.rank(&mut SqliteCorpus::new(db, None, ""), &filter, nearest.transpose()?))
+        }))
+        .await
+    }
+
+    /// The first step of a search. What turns out to be damaged is mended, and it is tried again.
+    fn find(&self, scope: &Scope, search: &mut Search) -> Result<Filter> {
+        let text = search.query().text.clone();
+        let mut attempt = |db: &mut Connection| {
+            let db = db.transaction()?;
+            let filter = Filter::new(scope, search.query(), context_start(&db, search.query())?);
+            let mut corpus = SqliteCorpus::new(&db, self.index.snapshot(&db)?, &text);
+            contain(|| now(search.find(&mut corpus, &filter)))?;
+            Ok(filter)
+        };
+        match self.database.with(&mut attempt) {
+            Err(Failure::Index(_)) => self.index.discard(&self.database)?,
+            Err(failure) if failure.may_be_full_text() => {
+                self.database.with(schema::repair_full_text)?
+            }
+            result => return result,
+        }
+        self.database.with(attempt)
+    }
+
+    async fn embed_query(&self, text: Option<String>, timeout: Duration) -> Option<Vec<f32>> {
+        let request = EmbedRequest::query(text?);
+        match tokio::time::timeout(timeout, embed(self.embedder.as_deref()?, &request)).await {
+            Ok(Ok(mut vectors)) => return vectors.pop(),
+            Ok(Err(error)) => {
+                tracing::warn!(%error, "searching by words alone: the embedder failed")
+            }
+            Err(_) => tracing::info!("searching by words alone: the embedder is slow to answer"),
+        }
+        None
+    }
+
+    /// Does all that is outstanding.
+    pub(super) async fn catch_up(self: &Arc<Self>) -> Result<(), MemoryError> {
+        while self.index_piece(Effort::Full).await? {}
+        while self.embed_batch().await? {}
+        Ok(())
+    }
+
+    /// Clears the words of deleted messages out of the files that still hold them.
+    pub(super) async fn scrub(self: &Arc<Self>, patience: Duration) -> Result<(), MemoryError> {
+        while self.index.exists() && self.index_piece(Effort::Full).await? {}
+        let started = Instant::now();
+        for (table, _) in FULL_TEXT {
+            // FTS5 drops them only when it merges. Short steps let other writers in.
+            let mut pages = -200;
+            while started.elapsed() < patience {
+                let step = self.database.write(move |db| {
+                    let before = db.total_changes();
+                    db.execute(
+                        &format!("INSERT INTO {table}({table}, rank) VALUES ('merge', ?)"),
+                        [pages],
+                    )?;
+                    Ok(db.total_changes() - before >= 2)
+                });
+                if !step.await? {
+                    break;
+                }
+                pages = 200;
+            }
+        }
+        self.database.run(Database::empty_log).await
+    }
+
+    /// Call it after adding messages.
+    pub(super) fn notice_messages(self: &Arc<Self>) {
+        if self.embedder.is_some() {
+            self.work_in_background();
+        }
+    }
+
+    fn work_in_background(self: &Arc<Self>) {
+        let Ok(running) = self.background.clone().try_lock_owned() else { return };
+        let this = Arc::downgrade(self);
+        tokio::spawn(async move {
+            tokio::time::sleep(BACKGROUND_DELAY).await;
+            if let Err(error) = Self::work(this).await {
+                tracing::warn!(%error, "recent messages are not yet indexed or embedded");
+                tokio::time::sleep(BACKGROUND_REST).await;
+            }
+            drop(running);
+        });
+    }
+
+    /// Goes on until nothing is left to do, or the store is dropped.
+    async fn work(this: Weak<Self>) -> Result<(), MemoryError> {
+        while let Some(this) = this.upgrade() {
+            if !this.index_piece(Effort::Background).await? && !this.embed_batch().await? {
+                break;
+            }
+        }
+        Ok(())
+    }
+
+    /// It has a thread of its own, since a runtime that shuts down waits for its blocking threads.
+    /// A piece that is cut off is simply not committed.
+    async fn index_piece(self: &Arc<Self>, effort: Effort) -> Result<bool, MemoryError> {
+        let (this, (done, result)) = (self.clone(), tokio::sync::oneshot::channel());
+        let spawned = std::thread::Builder::new().name("session-index".into()).spawn(move || {
+            let more = this.index.update(&this.database, effort);
+            let more = more.map_err(|failure| failure.explain(this.database.path()));
+            drop(this);
+            let _ = done.send(more);
+        });
+        drop(spawned);
+        result.await.unwrap_or_else(|_| {
+            Err(MemoryError::new(MemoryErrorKind::Unavailable, "the indexing thread did not run"))
+        })
+    }
+
+    /// Returns whether there was anything to embed.
+    async fn embed_batch(&self) -> Result<bool, MemoryError> {
+        let Some(embedder) = self.embedder.as_deref() else { return Ok(false) };
+        let _alone = self.embedding.lock().await;
+        let model = embedder.model().to_owned();
+        let Some(batch) = self.database.read(move |db| Batch::next(db, &model)).await? else {
+            return Ok(false);
+        };
+        let vectors = embed(embedder, &EmbedRequest::documents(&batch.texts)).await?;
+        self.database.write(move |db| batch.store(db, &vectors)).await?;
+        Ok(true)
+    }
+}
+
+async fn embed(
+    embedder: &dyn Embedder,
+    request: &EmbedRequest,
+) -> Result<Vec<Vec<f32>>, MemoryError> {
+    let vectors = embedder.embed(request).await?;
+    let length = vectors.first().map_or(0, Vec::len);
+    let sound = |vector: &Vec<f32>| vector.len() == length && vector.iter().all(|x| x.is_finite());
+    if length == 0 || vectors.len() != request.texts.len() || !vectors.iter().all(sound) {
+        let message =
+            format!("{} did not give one vector of one length for each text", embedder.model());
+        return Err(MemoryError::new(MemoryErrorKind::Unavailable, message));
+    }
+    Ok(vectors)
+}
+
+fn context_start(db: &Connection, query: &SearchQuery) -> Result<Option<MessageId>> {
+    let Some(live) = &query.outside_context_of else { return Ok(None) };
+    let mut select = db.prepare_cached(
+        "SELECT id FROM messages WHERE session_id = ? AND active IS NOT 0 ORDER BY id LIMIT 1",
+    )?;
+    Ok(select.query_row([live.as_str()], |row| row.get(0)).optional()?.map(MessageId::new))
+}

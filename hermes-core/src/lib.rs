@@ -53,6 +53,7 @@ pub use hook::{Hook, Veto};
 pub use layers::curator::{Curator, CuratorReport};
 pub use layers::delegate::Delegation;
 pub use layers::learning::Learning;
+pub use layers::recall::Recall;
 pub use model::Task;
 pub use session::{Session, SessionBuilder};
 pub use turn::Turn;

@@ -4,12 +4,12 @@
 mod checkpoints;
 mod clarify;
 mod context_files;
+pub(crate) mod curator;
 pub(crate) mod delegate;
 mod env;
 mod external;
+pub(crate) mod learning;
 pub(crate) mod notes;
 pub(crate) mod recall;
-pub(crate) mod curator;
-pub(crate) mod learning;
 mod skills;
 mod todo;

@@ -157,6 +157,8 @@ async fn crowds(subject: Subject<'_>) {
     let query = SearchQuery::new("invoice").with_limit(3);
     let found = subject.find(SearchQuery { outside_context_of: Some(live), ..query.clone() }).await;
     assert_eq!(found, ["an invoice that was compacted", human, "invoice run"]);
+    let found = subject.find(SearchQuery { distinct: true, ..query.clone() }).await;
+    assert_eq!(found, ["invoice", "an invoice that was compacted", human]);
     let found = subject.find(SearchQuery { per_session: Some(1), ..query }).await;
     assert_eq!(found, ["invoice", human, "invoice run"]);
 }

@@ -18,6 +18,8 @@ pub struct SearchQuery {
     pub limit: usize,
     /// How many hits at most from any one session.
     pub per_session: Option<usize>,
+    /// Whether a text that was said many times is found only once.
+    pub distinct: bool,
     /// How many messages to give on each side of a hit, up to 20. The default is none.
     pub context: usize,
     /// Only sessions from this source. `subagent` and `tool` are searched only when named here.
@@ -45,6 +47,7 @@ impl SearchQuery {
             text: text.into(),
             limit: 10,
             per_session: None,
+            distinct: false,
             context: 0,
             source: None,
             roles: Vec::new(),

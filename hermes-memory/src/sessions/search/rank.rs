@@ -13,6 +13,7 @@ use super::corpus::{Nearest, best};
 use super::evidence::{self, Evidence};
 use super::{Analysis, Corpus, Document, Entry, Filter, Match, SearchHit, SearchQuery, Statistics};
 use crate::MemoryError;
+use crate::sessions::rules::hash;
 
 /// BM25's saturation and length normalisation.
 const K1: f32 = 1.2;
@@ -113,7 +114,8 @@ impl Search {
         if known.map(|(share, _)| share).sum::<f32>() < self.query.min_strength {
             return Ok(());
         }
-        let pool = if self.query.per_session.is_some() { 2000 } else { 200 }.max(self.seeds());
+        let pool = if self.query.per_session.is_some() || self.query.distinct { 2000 } else { 200 }
+            .max(self.seeds());
         if !scorer.is_blank() {
             self.matches = corpus.matches(&scorer, filter, pool).await?;
         }
@@ -298,7 +300,11 @@ impl Search {
         seeds.iter_mut().for_each(|seed| seed.score = self.dated(seed.score, seed.facts.time));
         best(&mut seeds, usize::MAX);
         let mut quota = Quota::new(self.query.per_session.map(|hits| hits.saturating_add(3)));
-        let allowed = seeds.iter().filter(|seed| quota.take(seed.facts.session));
+        // Repeats of one text have one score, so most of them need not be read to be left out.
+        let mut alike = Quota::new(self.query.distinct.then_some(self.query.limit));
+        let allowed = (seeds.iter()).filter(|seed| {
+            alike.take(seed.score.to_bits().into()) && quota.take(seed.facts.session)
+        });
         allowed.take(self.seeds()).map(|seed| seed.facts.id).collect()
     }
 
@@ -339,11 +345,15 @@ impl Search {
     ) -> Result<Vec<SearchHit>, C::Error> {
         let (mut hits, mut sessions) = (Vec::new(), HashMap::new());
         let mut quota = Quota::new(self.query.per_session);
+        let mut alike = Quota::new(self.query.distinct.then_some(1));
         for Candidate { session, entry: Entry { facts, stored }, score, .. } in candidates {
             if hits.len() == self.query.limit {
                 break;
             }
             let text = Document::of(&stored.message).text;
+            if self.query.distinct && !alike.take(hash(&text)) {
+                continue;
+            }
             let evidence = Evidence::gather(&text, &self.analysis, &self.shares);
             let strength = evidence.strength.max(closeness.get(&facts.id).copied().unwrap_or(0.0));
             if strength < self.query.min_strength || !quota.take(facts.session) {
@@ -379,7 +389,7 @@ impl Search {
     }
 }
 
-/// Lets through a limited number from each session.
+/// Lets through a limited number with each key.
 struct Quota {
     most: usize,
     taken: HashMap<u64, usize>,
@@ -390,8 +400,8 @@ impl Quota {
         Self { most: most.unwrap_or(usize::MAX), taken: HashMap::new() }
     }
 
-    fn take(&mut self, session: u64) -> bool {
-        let taken = self.taken.entry(session).or_default();
+    fn take(&mut self, key: u64) -> bool {
+        let taken = self.taken.entry(key).or_default();
         *taken += 1;
         *taken <= self.most
     }

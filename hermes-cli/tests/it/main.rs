@@ -1,4 +1,5 @@
 //! The real binary, each test in a scratch home of its own.
 #![allow(clippy::unwrap_used, clippy::expect_used, dead_code)]
 
+mod skills;
 mod support;

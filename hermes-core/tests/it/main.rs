@@ -12,6 +12,8 @@ mod hooks;
 mod invariants;
 mod prompt;
 mod recovery;
+#[cfg(all(feature = "folder", feature = "notes"))]
+mod skills;
 mod spans;
 mod support;
 mod tool_calls;

@@ -57,6 +57,9 @@ pub struct CuratorState {
     pub last_run_summary: Option<String>,
     /// Where its report is.
     pub last_report_path: Option<String>,
+    /// The snapshot that undoes it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub last_snapshot: Option<String>,
     /// It starts only when told to.
     pub paused: bool,
     /// How often it has run.
@@ -190,10 +193,23 @@ impl Skills {
         id: Option<&str>,
     ) -> Result<(Snapshot, Snapshot), SkillError> {
         let _turn = self.writing.lock().await;
-        let wanted = self.snapshots().await?.into_iter().rfind(|snapshot| match id {
-            Some(id) => snapshot.id == id,
-            None => !snapshot.is_before_rollback(),
-        });
+        let all = self.snapshots().await?;
+        let with_id = |id: &str| all.iter().find(|snapshot| snapshot.id == id);
+        let wanted = match (id, all.iter().rfind(|snapshot| !snapshot.is_before_rollback())) {
+            (Some(id), _) => with_id(id).cloned(),
+            (None, None) => None,
+            (None, Some(newest)) => {
+                // A process that lost the race for a run may have left a later snapshot of it.
+                let of_run = self.curator_state().await.ok().and_then(|state| state.last_snapshot);
+                let of_run = of_run.and_then(|id| with_id(&id));
+                Some(
+                    of_run
+                        .filter(|of_run| of_run.reason == newest.reason)
+                        .unwrap_or(newest)
+                        .clone(),
+                )
+            }
+        };
         let wanted = wanted.ok_or_else(|| {
             SkillError::not_found(format!("there is no snapshot {}", id.unwrap_or("yet")))
         })?;

@@ -86,6 +86,7 @@ fn check_file(
         return refuse(format!("holds {secret}; name an environment variable in its place"));
     }
     if author.is_model()
+        && !text.contains('\0')
         && let Some(injection) = added(hermes_screen::find_injection)
     {
         return refuse(format!("holds {injection}; leave that out"));

@@ -47,6 +47,7 @@ pub(super) async fn run(
         let claimed = is_ours(state.last_run_at);
         if claimed {
             (state.last_run_at, state.run_count) = (Some(now), state.run_count.saturating_add(1));
+            state.last_snapshot = Some(snapshot.id.clone());
         }
         claimed
     });

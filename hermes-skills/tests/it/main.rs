@@ -1,0 +1,10 @@
+//! The skill library, through its public API.
+#![cfg(all(feature = "folder", feature = "testing"))]
+#![allow(clippy::unwrap_used, clippy::expect_used)]
+
+mod corpus;
+mod folder;
+mod front_matter;
+mod rules;
+mod support;
+mod tools;

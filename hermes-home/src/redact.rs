@@ -25,7 +25,7 @@ impl Home {
     }
 }
 
-fn is_secret_name(name: &str) -> bool {
+pub(crate) fn is_secret_name(name: &str) -> bool {
     let name = name.to_lowercase();
     ["key", "token", "secret", "password", "authorization", "cookie", "credentials"]
         .iter()

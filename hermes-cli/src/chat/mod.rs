@@ -29,6 +29,9 @@ async fn close(agent: &Agent, session: &Session, reason: &str, signals: &mut Sig
         agent.settle().await;
         session.end(reason).await?;
         agent.settle().await;
+        if let Err(error) = agent.close_env().await {
+            output::warn(format!("the environment did not close cleanly: {error}"));
+        }
         Ok(())
     };
     tokio::select! {

@@ -117,7 +117,8 @@ impl From<SkillError> for Error {
 }
 
 /// The step between loading a skill and showing it to the model, by whichever road.
-async fn prepare(_session: &Arc<SessionContext>, loaded: LoadedSkill) -> LoadedSkill {
+async fn prepare(session: &Arc<SessionContext>, mut loaded: LoadedSkill) -> LoadedSkill {
+    super::env::place_skill(session, &mut loaded).await;
     loaded
 }
 

@@ -55,7 +55,7 @@ impl Home {
 
 /// What is wrong with the settings themselves.
 pub(crate) fn validate(home: &Home) -> Vec<HomeError> {
-    [agent::validate(home)].into_iter().filter_map(Result::err).collect()
+    [agent::validate(home), terminal::validate(home)].into_iter().filter_map(Result::err).collect()
 }
 
 pub(crate) async fn check(home: &Home) -> Vec<Check> {

@@ -3,3 +3,4 @@
 
 mod skills;
 mod support;
+mod terminal;

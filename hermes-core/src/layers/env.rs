@@ -66,19 +66,26 @@ impl Agent {
 /// Copies a skill's supporting files to where a remote environment's commands can run them. Nothing
 /// is ever copied back.
 pub(super) async fn place_skill(session: &SessionContext, loaded: &mut LoadedSkill) {
-    let Some(shells) = session.agent.shells().filter(|shells| !shells.info().on_host) else { return };
+    let Some(shells) = session.agent.shells().filter(|shells| !shells.info().on_host) else {
+        return;
+    };
     // The folder on this machine means nothing there.
     loaded.dir = None;
     let guest_tools = session.agent.0.tool_rules.guest_tools.as_ref();
-    let may_run = session.user.is_owner() || guest_tools.is_some_and(|tools| tools.contains("terminal"));
-    let Some(skills) = skills_of(session).filter(|_| may_run && !loaded.files.is_empty()) else { return };
+    let may_run =
+        session.user.is_owner() || guest_tools.is_some_and(|tools| tools.contains("terminal"));
+    let Some(skills) = skills_of(session).filter(|_| may_run && !loaded.files.is_empty()) else {
+        return;
+    };
     let copy = async {
         let files = skills.files_of(&loaded.skill).await?;
         let shell = shells.shell(&session.user, &session.id).await?;
         let name = loaded.skill.id.replace(|c: char| !c.is_ascii_alphanumeric(), "-");
         // Not `~/.hermes/skills`: the other machine may have a library of its own there.
-        let folder = shell.resolve(&format!("~/.cache/hermes/skills/{name}-{}", &files.digest()[..8]));
-        let files: Vec<_> = files.iter().map(|(path, file)| (path.to_owned(), file.bytes().to_vec())).collect();
+        let folder =
+            shell.resolve(&format!("~/.cache/hermes/skills/{name}-{}", &files.digest()[..8]));
+        let files: Vec<_> =
+            files.iter().map(|(path, file)| (path.to_owned(), file.bytes().to_vec())).collect();
         shell.replace_folder(&folder, &files).await?;
         Ok::<_, BoxError>(folder)
     };

@@ -8,6 +8,7 @@ mod compression;
 mod context_files;
 mod control;
 mod delegation;
+mod env;
 mod hooks;
 mod invariants;
 mod prompt;

@@ -15,7 +15,9 @@ pub(super) fn build(settings: Settings<'_>, backend: Backend, options: &RunOptio
     let confined = settings.get("sandbox")?.unwrap_or(false);
     #[allow(unreachable_patterns)]
     match (backend, confined) {
-        (Backend::Local, false) => Ok(Arc::new(tools::LocalEnv::new(host_folder(settings, options)?))),
+        (Backend::Local, false) => {
+            Ok(Arc::new(tools::LocalEnv::new(host_folder(settings, options)?)))
+        }
         #[cfg(feature = "sandbox")]
         (Backend::Local, true) => sandbox(settings, options),
         (Backend::Local, true) => Err(settings.invalid("sandbox", not_built("sandbox"))),
@@ -61,7 +63,12 @@ fn sandbox(settings: Settings<'_>, options: &RunOptions) -> Built {
     let folder = host_folder(settings, options)?;
     let root = home.dir().profiles().get("default")?;
     // `.env` and the config are named too, as they may be links to files elsewhere.
-    let mut hidden = vec![root.path().to_owned(), home.path().to_owned(), home.dir().env_file(), home.dir().config_file()];
+    let mut hidden = vec![
+        root.path().to_owned(),
+        home.path().to_owned(),
+        home.dir().env_file(),
+        home.dir().config_file(),
+    ];
     let listed = settings.list("sandbox_hidden")?;
     let paths = CREDENTIALS.split_whitespace().chain(listed.iter().map(String::as_str));
     hidden.extend(paths.map(|path| home.resolve_path(path)));
@@ -79,7 +86,12 @@ fn sandbox(settings: Settings<'_>, options: &RunOptions) -> Built {
         .with_readable(home.dir().join("skills"));
     let env = hidden.into_iter().fold(env, tools::SandboxEnv::with_hidden);
     let writable = settings.list("sandbox_writable")?;
-    Ok(Arc::new(writable.iter().map(|path| home.resolve_path(path)).fold(env, tools::SandboxEnv::with_writable)))
+    Ok(Arc::new(
+        writable
+            .iter()
+            .map(|path| home.resolve_path(path))
+            .fold(env, tools::SandboxEnv::with_writable),
+    ))
 }
 
 #[cfg(any(feature = "docker", feature = "singularity", feature = "modal", feature = "daytona"))]
@@ -108,11 +120,14 @@ fn docker(settings: Settings<'_>, options: &RunOptions) -> Built {
     };
     let mut volumes: Vec<_> = settings.list("docker_volumes")?.into_iter().map(on_host).collect();
     if let Some(volume) = volumes.iter().find(|volume| !volume.contains(":/")) {
-        return Err(settings.invalid("docker_volumes", format!("`{volume}` is not HOST:/CONTAINER")));
+        return Err(
+            settings.invalid("docker_volumes", format!("`{volume}` is not HOST:/CONTAINER"))
+        );
     }
     if settings.get("docker_mount_cwd_to_workspace")?.unwrap_or(false) {
         let folder = host_folder(settings, options)?;
-        let folder = folder.canonicalize().map_err(|error| HomeError::io("open", &folder, error))?;
+        let folder =
+            folder.canonicalize().map_err(|error| HomeError::io("open", &folder, error))?;
         volumes.push(format!("{}:/workspace", folder.display()));
         container.folder = "/workspace".to_owned();
     }
@@ -161,12 +176,23 @@ fn singularity(settings: Settings<'_>) -> Built {
 #[cfg(feature = "modal")]
 fn modal(settings: Settings<'_>) -> Built {
     let Settings(home) = settings;
-    if settings.get::<String>("modal_mode")?.is_some_and(|mode| !matches!(&*mode.to_lowercase(), "auto" | "direct")) {
-        return Err(settings.invalid("modal_mode", "expected `auto` or `direct`, which use your own Modal account"));
+    if settings
+        .get::<String>("modal_mode")?
+        .is_some_and(|mode| !matches!(&*mode.to_lowercase(), "auto" | "direct"))
+    {
+        return Err(settings.invalid(
+            "modal_mode",
+            "expected `auto` or `direct`, which use your own Modal account",
+        ));
     }
-    let mut env = tools::ModalEnv::new(state_folder(settings, "modal")?, container(settings, "modal_image")?);
+    let mut env =
+        tools::ModalEnv::new(state_folder(settings, "modal")?, container(settings, "modal_image")?);
     if let Some(python) = settings.get::<String>("modal_python")? {
-        env = env.with_python(if python.contains('/') { home.resolve_path(&python) } else { python.into() });
+        env = env.with_python(if python.contains('/') {
+            home.resolve_path(&python)
+        } else {
+            python.into()
+        });
     }
     let variables = home.env().in_process().chain(home.env().in_file());
     let own = variables.filter(|(name, _)| name.starts_with("MODAL_"));
@@ -177,7 +203,8 @@ fn modal(settings: Settings<'_>) -> Built {
 fn daytona(settings: Settings<'_>) -> Built {
     let variables = settings.0.env();
     let key = variables.secret("DAYTONA_API_KEY").or_else(|| variables.secret("DAYTONA_JWT_TOKEN"));
-    let key = key.ok_or_else(|| settings.invalid("backend", "`daytona` needs DAYTONA_API_KEY in .env"))?;
+    let key =
+        key.ok_or_else(|| settings.invalid("backend", "`daytona` needs DAYTONA_API_KEY in .env"))?;
     let mut env = tools::DaytonaEnv::new(key, container(settings, "daytona_image")?);
     match settings.0.dir().profile_name().as_str() {
         "default" => {}

@@ -78,10 +78,15 @@ pub(super) async fn check(home: &Home) -> Vec<Check> {
         if !matches!(backend, Backend::Local | Backend::Ssh) {
             return Ok(format!("{name}; not started, so not tried"));
         }
-        let shell = shells.shell(&UserId::owner(), &"doctor".into()).await.map_err(HomeError::other)?;
+        let shell =
+            shells.shell(&UserId::owner(), &"doctor".into()).await.map_err(HomeError::other)?;
         let version = shell.run(ShellCommand::new("echo $BASH_VERSION").plain()).await;
         shells.close().await.map_err(HomeError::other)?;
-        Ok(format!("{name}; bash {} in {}", version.map_err(HomeError::other)?.text.trim(), shell.cwd()))
+        Ok(format!(
+            "{name}; bash {} in {}",
+            version.map_err(HomeError::other)?.text.trim(),
+            shell.cwd()
+        ))
     };
     vec![Check::from_result("terminal", describe.await)]
 }

@@ -38,12 +38,16 @@ impl Settings<'_> {
         };
         let Some(text) = home.env().get(&name) else { return Ok(None) };
         // Lists and maps are JSON there. The config's reader makes sense of the rest.
-        let nested = serde_json::from_str(text).ok().filter(|value: &Value| value.is_array() || value.is_object());
+        let nested = serde_json::from_str(text)
+            .ok()
+            .filter(|value: &Value| value.is_array() || value.is_object());
         let document = json!({"value": nested.unwrap_or_else(|| text.into())}).to_string();
-        let read = Config::parse(&home.dir().env_file(), &document, home.env()).and_then(|config| config.get("value"));
+        let read = Config::parse(&home.dir().env_file(), &document, home.env())
+            .and_then(|config| config.get("value"));
         read.map_err(|error| {
             let message = error.to_string();
-            let problem = message.rsplit_once("`value").and_then(|(_, rest)| rest.split_once("`: "));
+            let problem =
+                message.rsplit_once("`value").and_then(|(_, rest)| rest.split_once("`: "));
             let problem = problem.map_or(message.as_str(), |(_, problem)| problem);
             HomeError::new(HomeErrorKind::Config, format!("the variable {name}: {problem}"))
         })
@@ -59,6 +63,8 @@ impl Settings<'_> {
 
     /// The working folder, unless it is left to the backend.
     pub(super) fn cwd(self) -> Result<Option<String>, HomeError> {
-        Ok(self.get::<String>("cwd")?.filter(|cwd| !matches!(cwd.as_str(), "." | "./" | "auto" | "cwd")))
+        Ok(self
+            .get::<String>("cwd")?
+            .filter(|cwd| !matches!(cwd.as_str(), "." | "./" | "auto" | "cwd")))
     }
 }

@@ -145,7 +145,8 @@ async fn risky_commands_need_approval_also_when_typed_into_a_shell() {
     desk.context = desk.context.with_approver(Arc::new(ScriptedApprover::new(Approval::Once)));
     let shell = desk.call(json!({"command": "bash", "background": true})).await;
     desk.context = nobody;
-    let send = |action, data| json!({"action": action, "session_id": shell["session_id"], "data": data});
+    let send =
+        |action, data| json!({"action": action, "session_id": shell["session_id"], "data": data});
     desk.call(send("submit", "echo ordinary")).await;
     desk.call(send("write", "rm -r")).await;
     for (action, data) in [("submit", "f work"), ("close", "")] {

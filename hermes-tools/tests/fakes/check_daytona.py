@@ -27,7 +27,9 @@ for path, body in json.loads(Path(sys.argv[2]).read_text()):
 assert seen == set(MODELS), seen
 
 client = daytona.Daytona(daytona.DaytonaConfig(api_key="test-key", api_url=sys.argv[1]))
-created = client.create(daytona.CreateSandboxFromImageParams(name="by-sdk", image="debian"))
+created = client.create(
+    daytona.CreateSandboxFromImageParams(name="by-sdk", image="debian")
+)
 sandbox = client.get("by-sdk")
 assert sandbox.id == created.id
 home = sandbox.process.exec("echo $HOME").result.strip()

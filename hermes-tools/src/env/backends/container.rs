@@ -8,7 +8,7 @@ use crate::{EnvError, EnvInfo};
 pub struct ContainerOptions {
     /// The image, which must have bash. The default has Python and Node.js.
     pub image: String,
-    /// Where sessions start. It is created if need be. The default is `~`.
+    /// Where sessions start. An isolated backend creates it if need be. The default is `~`.
     pub folder: String,
     /// The limit of processor cores, or 0 for none. The default is 1.
     pub cpus: f64,

@@ -64,7 +64,9 @@ class StreamWriter:
         if self.closed:
             raise ValueError("Stdin is closed. Cannot write to it.")
         if len(self.buffer) + len(data) > 2 << 20:
-            raise BufferError("Buffer size exceed limit. Call drain to flush the buffer.")
+            raise BufferError(
+                "Buffer size exceed limit. Call drain to flush the buffer."
+            )
         self.buffer += data
 
     def write_eof(self) -> None:

@@ -5,6 +5,9 @@ answers one, with its `id` and a `result` or an `error`. Requests are served sid
 input ends, for whatever reason, the sandbox is saved and stopped.
 """
 
+# Whatever the SDK raises is passed on to Hermes.
+# ruff: noqa: BLE001
+
 from __future__ import annotations
 
 import base64
@@ -51,7 +54,9 @@ class Process:
                 if not self.wanted:
                     return
                 for start in range(0, len(data), PIECE):
-                    self.deliver({name: base64.b64encode(data[start : start + PIECE]).decode()})
+                    self.deliver(
+                        {name: base64.b64encode(data[start : start + PIECE]).decode()}
+                    )
         except Exception as error:
             self.deliver({"lost": describe(error)})
 
@@ -104,23 +109,36 @@ class Bridge:
             if snapshot:
                 try:
                     saved = modal.Image.from_id(snapshot)
-                    self.sandbox = modal.Sandbox.create("sleep", "infinity", image=saved, **settings)
+                    self.sandbox = modal.Sandbox.create(
+                        "sleep", "infinity", image=saved, **settings
+                    )
                     return
                 except modal.exception.NotFoundError:
-                    print(f"the snapshot {snapshot} is gone; starting afresh", file=sys.stderr)
+                    print(
+                        f"the snapshot {snapshot} is gone; starting afresh",
+                        file=sys.stderr,
+                    )
             base = modal.Image.from_registry(image)
-            self.sandbox = modal.Sandbox.create("sleep", "infinity", image=base, **settings)
+            self.sandbox = modal.Sandbox.create(
+                "sleep", "infinity", image=base, **settings
+            )
 
     def _saved_snapshot(self) -> str | None:
         if not self.record or not self.record.exists():
             return None
         try:
             saved = json.loads(self.record.read_text())
-            version, image, snapshot = saved["version"], saved["image"], str(saved["snapshot"])
+            version, image, snapshot = (
+                saved["version"],
+                saved["image"],
+                str(saved["snapshot"]),
+            )
         except (ValueError, KeyError, TypeError):
             version = None
         if version != RECORD_VERSION:
-            raise ValueError(f"{self.record} is damaged or from a newer version; move it away")
+            raise ValueError(
+                f"{self.record} is damaged or from a newer version; move it away"
+            )
         if image != self.image:
             raise ValueError(
                 f"the saved sandbox was made from the image {image}, not {self.image}; "
@@ -152,7 +170,9 @@ class Bridge:
                 return
             try:
                 if self.record:
-                    snapshot = sandbox.snapshot_filesystem(timeout=300, ttl=None).object_id
+                    snapshot = sandbox.snapshot_filesystem(
+                        timeout=300, ttl=None
+                    ).object_id
                     self._save(self.record, snapshot)
             finally:
                 sandbox.terminate()
@@ -161,7 +181,10 @@ class Bridge:
         record.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         aside = record.with_suffix(f".{os.getpid()}.tmp")
         with aside.open("w") as file:
-            json.dump({"version": RECORD_VERSION, "image": self.image, "snapshot": snapshot}, file)
+            json.dump(
+                {"version": RECORD_VERSION, "image": self.image, "snapshot": snapshot},
+                file,
+            )
             file.flush()
             os.fsync(file.fileno())
         aside.replace(record)
@@ -189,7 +212,9 @@ def main() -> None:
 
     try:
         for line in sys.stdin:
-            threading.Thread(target=serve, args=(json.loads(line),), daemon=True).start()
+            threading.Thread(
+                target=serve, args=(json.loads(line),), daemon=True
+            ).start()
     finally:
         bridge.close()
 

@@ -3,6 +3,7 @@
 
 mod config;
 mod env;
+mod model;
 
 use hermes_home::{Home, HomeError};
 use tempfile::TempDir;

@@ -128,10 +128,7 @@ impl Reply {
 
     fn finish(&mut self, mut stop: StopReason, pricing: Pricing) {
         // Some servers report a normal end though the arguments stop in mid-air.
-        let breaks_off = |call: &ToolCall| {
-            !call.arguments.trim().is_empty()
-                && serde_json::from_str::<IgnoredAny>(&call.arguments).is_err_and(|e| e.is_eof())
-        };
+        let breaks_off = |call: &ToolCall| is_cut_short(&call.arguments);
         if stop != StopReason::Refused && self.held.as_ref().is_some_and(breaks_off) {
             stop = StopReason::Length;
         }
@@ -142,6 +139,12 @@ impl Reply {
         }
         self.events.push_back(ChatEvent::Finish(stop));
     }
+}
+
+/// Whether `arguments` are the start of some JSON, without its end.
+pub(crate) fn is_cut_short(arguments: &str) -> bool {
+    !arguments.trim().is_empty()
+        && serde_json::from_str::<IgnoredAny>(arguments).is_err_and(|error| error.is_eof())
 }
 
 pub(crate) fn too_many_calls() -> ProviderError {

@@ -82,9 +82,39 @@ impl Tape {
     }
 }
 
+/// An exchange under way. It is written when it ends, or else when it is abandoned.
+struct Take {
+    tape: Arc<Tape>,
+    exchange: Option<Exchange>,
+}
+
+impl Take {
+    fn note(&mut self, item: Result<&ChatEvent, &ProviderError>) -> Result<(), ProviderError> {
+        let Some(exchange) = &mut self.exchange else { return Ok(()) };
+        match item {
+            Ok(ChatEvent::Progress) => {}
+            Ok(event) => exchange.events.push(event.clone()),
+            Err(error) => exchange.error = Some(error.into()),
+        }
+        if matches!(item, Ok(ChatEvent::Finish(_)) | Err(_)) { self.write() } else { Ok(()) }
+    }
+
+    fn write(&mut self) -> Result<(), ProviderError> {
+        self.exchange.take().map_or(Ok(()), |exchange| self.tape.write(&exchange))
+    }
+}
+
+impl Drop for Take {
+    fn drop(&mut self) {
+        if let Err(error) = self.write() {
+            tracing::warn!(%error, "an abandoned reply was not recorded");
+        }
+    }
+}
+
 /// Passes requests on to a provider, and writes each exchange to a file for [`Replay`].
 ///
-/// The file holds the prompts and replies, and no key. An abandoned reply is not written.
+/// The file holds the prompts and replies, and no key. An abandoned reply replays as broken off.
 #[derive(Clone)]
 pub struct Record {
     inner: Arc<dyn Provider>,
@@ -110,26 +140,14 @@ impl Record {
 #[deny(clippy::missing_trait_methods)]
 impl Provider for Record {
     async fn stream(&self, request: &ChatRequest) -> Result<ChatStream, ProviderError> {
-        let mut exchange = Exchange { request: request.clone(), events: Vec::new(), error: None };
-        let stream = match self.inner.stream(request).await {
-            Ok(stream) => stream,
-            Err(error) => {
-                self.tape.write(&Exchange { error: Some((&error).into()), ..exchange })?;
-                return Err(error);
+        let exchange = Exchange { request: request.clone(), events: Vec::new(), error: None };
+        let mut take = Take { tape: self.tape.clone(), exchange: Some(exchange) };
+        match self.inner.stream(request).await {
+            Ok(stream) => {
+                Ok(ChatStream::new(stream.map(move |item| take.note(item.as_ref()).and(item))))
             }
-        };
-        let tape = self.tape.clone();
-        Ok(ChatStream::new(stream.map(move |item| {
-            match &item {
-                Ok(ChatEvent::Progress) => {}
-                Ok(event) => exchange.events.push(event.clone()),
-                Err(error) => exchange.error = Some(error.into()),
-            }
-            if matches!(item, Ok(ChatEvent::Finish(_)) | Err(_)) {
-                tape.write(&exchange)?;
-            }
-            item
-        })))
+            Err(error) => take.note(Err(&error)).and(Err(error)),
+        }
     }
 
     fn model(&self) -> ModelInfo {

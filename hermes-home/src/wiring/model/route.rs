@@ -11,6 +11,15 @@ use crate::{Home, HomeError, HomeErrorKind, RunOptions};
 const VENDORS: [&str; 7] =
     ["anthropic", "openai", "gemini", "deepseek", "xai", "mistral", "ollama"];
 
+/// How the names of a vendor's models start.
+const FAMILIES: [(&str, &str); 5] = [
+    ("claude", "anthropic"),
+    ("gpt-", "openai"),
+    ("gemini", "gemini"),
+    ("deepseek", "deepseek"),
+    ("grok", "xai"),
+];
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Target {
     Embedded,
@@ -236,7 +245,10 @@ fn detect(home: &Home, settings: &mut Section) -> Result<String, HomeError> {
             settings.model = Some(routed.into());
         }
     }
-    by_key.map(|service| service.name().into()).ok_or_else(|| {
+    // With keys for several vendors, a well-known model goes to its own.
+    let family = FAMILIES.iter().find(|(start, _)| model.starts_with(start));
+    let by_family = family.and_then(|(_, vendor)| Service::named(vendor).ok()).filter(has_key);
+    by_family.or(by_key).map(|service| service.name().into()).ok_or_else(|| {
         not_set_up(format!("no provider is set up for the model {model}; run `hermes setup`"))
     })
 }

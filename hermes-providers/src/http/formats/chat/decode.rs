@@ -10,7 +10,7 @@ use serde_json::{Map, Value, json};
 use super::think_tags::ThinkTags;
 use crate::http::failure;
 use crate::http::formats::{Decoder, arguments_text, items, openai_usage, parse, some_text, text};
-use crate::http::reply::{MAX_CALLS, Reply, too_many_calls};
+use crate::http::reply::{MAX_CALLS, Reply, is_cut_short, too_many_calls};
 use crate::{ProviderError, ProviderErrorKind, StopReason};
 
 const USAGE_FIELDS: [&str; 4] =
@@ -209,8 +209,10 @@ impl ChatDecoder {
                 return !is_whole;
             }
             let has_other_id = !id.is_empty() && !call.id.is_empty() && call.id != id;
+            let goes_on =
+                || name == call.name && !arguments.is_empty() && is_cut_short(&call.arguments);
             let starts_over = arguments.starts_with('{') || name != call.name;
-            !(has_other_id || (starts_over && is_whole_object(&call.arguments)))
+            !((has_other_id && !goes_on()) || (starts_over && is_whole_object(&call.arguments)))
         });
         if current.is_none() && self.calls.len() >= MAX_CALLS {
             return Err(too_many_calls());
@@ -227,6 +229,10 @@ impl ChatDecoder {
             name.clone_into(&mut call.name);
         } else {
             call.name.push_str(name);
+        }
+        // Some servers open a call with `{}` and then stream its real arguments.
+        if call.arguments == "{}" && arguments.starts_with('{') {
+            call.arguments.clear();
         }
         call.arguments.push_str(&arguments);
         if is_signed(&fragment["extra_content"]) {

@@ -50,7 +50,9 @@ def check_pairs(calls: list[str], results: list[str], pattern: str) -> None:
 
 def check_alternation(turns: list[Json]) -> None:
     is_user = [turn["role"] == "user" for turn in turns]
-    require(is_user == [at % 2 == 0 for at in range(len(turns))], "roles must alternate")
+    require(
+        is_user == [at % 2 == 0 for at in range(len(turns))], "roles must alternate"
+    )
     require(is_user[-1], "the user must speak last")
 
 
@@ -92,24 +94,17 @@ def check_gemini(body: Json) -> None:
     for content in body["contents"]:
         gemini_types.Content.model_validate_json(json.dumps(content))
         calls = [part for part in content["parts"] if "functionCall" in part]
-        require(not calls or "thoughtSignature" in calls[0], "a first call must be signed")
+        require(
+            not calls or "thoughtSignature" in calls[0], "a first call must be signed"
+        )
     check_alternation(body.pop("contents"))
     config = body.pop("generationConfig")
     gemini_types.GenerationConfig.model_validate(config)
     gemini_types.GenerateContentConfig.model_validate(body)
 
 
-def kept(sent: Any, parsed: Any) -> bool:
-    """Ollama's types drop what they do not know, so nothing may be missing afterwards."""
-    if isinstance(sent, dict):
-        return all(key in parsed and kept(sent[key], parsed[key]) for key in sent)
-    if isinstance(sent, list):
-        return all(kept(*pair) for pair in zip(sent, parsed, strict=True))
-    return True
-
-
 def check_ollama(body: Json) -> None:
-    # The server takes these and the call ids, which its SDK lacks. The real server's tests cover them.
+    # The server takes these and call ids, which its SDK lacks. Tests on it cover them.
     del body["truncate"], body["shift"]
     for message in body["messages"]:
         message.pop("tool_call_id", None)
@@ -117,9 +112,11 @@ def check_ollama(body: Json) -> None:
             del call["id"]
         if "images" in message:
             message["images"] = [ollama_types.Image(value=i) for i in message["images"]]
+    # A plain mapping would pass for the options and for a message, so each is checked by itself.
     ollama_types.Options.model_validate(body["options"], extra="forbid")
-    parsed = ollama_types.ChatRequest.model_validate(body).model_dump(exclude_none=True)
-    require(kept(body, parsed), "a field is unknown")
+    for message in body["messages"]:
+        ollama_types.Message.model_validate(message, extra="forbid")
+    ollama_types.ChatRequest.model_validate(body, extra="forbid")
 
 
 CHECKS = {

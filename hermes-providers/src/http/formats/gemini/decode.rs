@@ -29,7 +29,9 @@ impl Decoder for GeminiDecoder {
         }
         let candidate = &response["candidates"][0];
         items(&candidate["content"]["parts"]).try_for_each(|part| read_part(part, reply))?;
-        if let Some(reason) = some_text(&candidate["finishReason"]) {
+        if let Some(reason) = some_text(&candidate["finishReason"])
+            && reason != "FINISH_REASON_UNSPECIFIED"
+        {
             reply.stop = Some(stop_reason(reason, text(&candidate["finishMessage"]))?);
         }
         Ok(())

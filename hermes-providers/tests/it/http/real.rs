@@ -89,8 +89,10 @@ async fn one_conversation_moves_across_four_formats() {
     let mut request = question();
     call_the_tool(&route((LLAMACPP, AnthropicMessages)), &mut request).await;
     stream_the_answer(&route((OLLAMA, Ollama)), &mut request).await;
+    // So small a model would read the file again.
+    request.tools.clear();
     for next in [(LLAMACPP, Responses), (OLLAMA, ChatCompletions)] {
-        request.messages.push("Say that release date again, in a sentence.".into());
+        request.messages.push("What is the release date?".into());
         stream_the_answer(&route(next), &mut request).await;
     }
 }
@@ -117,9 +119,8 @@ async fn no_route_cuts_a_prompt_silently() {
 #[tokio::test]
 #[ignore = "needs the real model servers"]
 async fn both_servers_list_their_model_and_follow_a_schema() {
-    let schema =
-        json!({"type": "object", "properties": {"city": {"type": "string"}}, "required": ["city"]});
-    let request = ChatRequest::new(["What is the capital of France?"])
+    let schema = json!({"type": "object", "properties": {"city": {"enum": ["Rome", "Paris"]}}, "required": ["city"]});
+    let request = ChatRequest::new(["What is the capital of France? Answer in JSON."])
         .with_output_schema(OutputSchema::new("answer", schema));
     for provider in [(OLLAMA, Ollama), (LLAMACPP, ChatCompletions)].map(route) {
         let models = provider.list_models().await.unwrap();

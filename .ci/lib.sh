@@ -56,3 +56,9 @@ python_env() {
   "$CI_CACHE/$name/bin/pip" -q install "$@" >&2
   echo "$*" >"$CI_CACHE/$name/.installed"
 }
+
+# Installs and starts all that the ignored tests need.
+set_up_services() {
+  local setup_script
+  for setup_script in .ci/setup/*.sh; do stage "set up $(basename -s .sh "$setup_script")" source "$setup_script"; done
+}

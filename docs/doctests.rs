@@ -1,1 +1,9 @@
-//! Compiles the examples in the README as tests.
+//! Compiles the examples in the README and the manual as tests.
+
+#[cfg(doctest)]
+#[doc = include_str!("../README.md")]
+mod readme {}
+
+#[cfg(doctest)]
+#[doc = include_str!("embedding.md")]
+mod embedding {}

@@ -25,11 +25,14 @@
 //! ```
 
 mod author;
+mod built_in;
 mod catalog;
 mod error;
 mod files;
 #[cfg(feature = "folder")]
 mod folder;
+#[cfg(feature = "hub")]
+pub mod hub;
 mod library;
 mod manifest;
 mod search;

@@ -11,8 +11,8 @@ const LABEL_WEIGHT: f32 = 2.0;
 const K1: f32 = 1.2;
 const B: f32 = 0.5;
 
-struct Hit<'a> {
-    skill: &'a Skill,
+struct Hit<'a, T> {
+    skill: &'a T,
     score: f32,
     /// How many of the query's terms it has, and whether its whole name is among them.
     matched: usize,
@@ -22,13 +22,13 @@ struct Hit<'a> {
 impl SkillIndex {
     /// The skills that best match `query`, best first.
     pub fn search(&self, query: &str, limit: usize) -> Vec<&Skill> {
-        self.rank(query).into_iter().take(limit).map(|hit| hit.skill).collect()
+        best(&self.skills, query, limit)
     }
 
     /// The few skills that clearly bear on a user's message. One word in common is not enough,
     /// unless it is the skill's name, so small talk gets none.
     pub fn suggest(&self, message: &str, limit: usize) -> Vec<&Skill> {
-        let mut hits = self.rank(message);
+        let mut hits = rank(&self.skills, message);
         hits.retain(|hit| hit.matched >= 2 || hit.is_named);
         let best = hits.first().map_or(0.0, |hit| hit.score);
         let good = hits.into_iter().take_while(|hit| hit.score * 2.0 >= best);
@@ -45,41 +45,65 @@ impl SkillIndex {
             shared * 10 >= (ours.len() + theirs.len()) * 3
         })
     }
+}
 
-    fn rank(&self, query: &str) -> Vec<Hit<'_>> {
-        let query = &query[..query.floor_char_boundary(MAX_QUERY_BYTES)];
-        let mut wanted = keywords(query);
-        wanted.truncate(MAX_QUERY_TERMS);
-        if wanted.is_empty() {
-            return Vec::new();
-        }
-        let counter = Counter::new(&wanted, query);
-        let length = |skill: &Skill| (skill.manifest.description.len() + 40) as f32;
-        let total = self.skills.len() as f32;
-        let average = self.skills.iter().map(length).sum::<f32>() / total;
-        let counts: Vec<_> = self.skills.iter().map(|skill| counter.count(skill)).collect();
-        let rarity: Vec<_> = (0..wanted.len())
-            .map(|term| {
-                let with = counts.iter().filter(|counts| counts[term] > 0.0).count() as f32;
-                (1.0 + (total - with + 0.5) / (with + 0.5)).ln()
-            })
-            .collect();
-        let mut hits = Vec::new();
-        for (skill, counts) in self.skills.iter().zip(&counts) {
-            let matched = counts.iter().filter(|count| **count > 0.0).count();
-            if matched == 0 {
-                continue;
-            }
-            let damping = K1 * (1.0 - B + B * length(skill) / average);
-            let scores = counts.iter().zip(&rarity).map(|(n, rarity)| rarity * n / (n + damping));
-            let is_named = counts.iter().any(|count| *count >= NAME_WEIGHT)
-                && terms(&skill.manifest.name).all(|term| wanted.contains(&term.text));
-            let score = scores.sum::<f32>() * if is_named { 1.5 } else { 1.0 };
-            hits.push(Hit { skill, score, matched, is_named });
-        }
-        hits.sort_by(|a, b| b.score.total_cmp(&a.score));
-        hits
+/// What a query is matched against.
+pub(crate) trait Described {
+    fn manifest(&self) -> &Manifest;
+
+    fn category(&self) -> Option<&String> {
+        None
     }
+}
+
+impl Described for Skill {
+    fn manifest(&self) -> &Manifest {
+        &self.manifest
+    }
+
+    fn category(&self) -> Option<&String> {
+        self.category.as_ref()
+    }
+}
+
+/// The items that best match `query`, best first.
+pub(crate) fn best<'a, T: Described>(items: &'a [T], query: &str, limit: usize) -> Vec<&'a T> {
+    rank(items, query).into_iter().take(limit).map(|hit| hit.skill).collect()
+}
+
+fn rank<'a, T: Described>(items: &'a [T], query: &str) -> Vec<Hit<'a, T>> {
+    let query = &query[..query.floor_char_boundary(MAX_QUERY_BYTES)];
+    let mut wanted = keywords(query);
+    wanted.truncate(MAX_QUERY_TERMS);
+    if wanted.is_empty() {
+        return Vec::new();
+    }
+    let counter = Counter::new(&wanted, query);
+    let length = |skill: &T| (skill.manifest().description.len() + 40) as f32;
+    let total = items.len() as f32;
+    let average = items.iter().map(length).sum::<f32>() / total;
+    let counts: Vec<_> = items.iter().map(|skill| counter.count(skill)).collect();
+    let rarity: Vec<_> = (0..wanted.len())
+        .map(|term| {
+            let with = counts.iter().filter(|counts| counts[term] > 0.0).count() as f32;
+            (1.0 + (total - with + 0.5) / (with + 0.5)).ln()
+        })
+        .collect();
+    let mut hits = Vec::new();
+    for (skill, counts) in items.iter().zip(&counts) {
+        let matched = counts.iter().filter(|count| **count > 0.0).count();
+        if matched == 0 {
+            continue;
+        }
+        let damping = K1 * (1.0 - B + B * length(skill) / average);
+        let scores = counts.iter().zip(&rarity).map(|(n, rarity)| rarity * n / (n + damping));
+        let is_named = counts.iter().any(|count| *count >= NAME_WEIGHT)
+            && terms(&skill.manifest().name).all(|term| wanted.contains(&term.text));
+        let score = scores.sum::<f32>() * if is_named { 1.5 } else { 1.0 };
+        hits.push(Hit { skill, score, matched, is_named });
+    }
+    hits.sort_by(|a, b| b.score.total_cmp(&a.score));
+    hits
 }
 
 /// Counts a query's terms in a skill. Stemming every word of every description would be most of
@@ -106,7 +130,7 @@ impl<'a> Counter<'a> {
         Self { wanted, beginnings, has_unspaced: query.contains(hermes_text::is_unspaced) }
     }
 
-    fn count(&self, skill: &Skill) -> Vec<f32> {
+    fn count(&self, skill: &impl Described) -> Vec<f32> {
         let mut counts = vec![0.0; self.wanted.len()];
         let mut add = |text: &str, weight: f32| {
             let text = &text[..text.floor_char_boundary(4096)];
@@ -118,9 +142,9 @@ impl<'a> Counter<'a> {
                 }
             }
         };
-        add(&skill.manifest.name, NAME_WEIGHT);
-        add(&skill.manifest.description, 1.0);
-        for label in skill.manifest.tags.iter().chain(&skill.category) {
+        add(&skill.manifest().name, NAME_WEIGHT);
+        add(&skill.manifest().description, 1.0);
+        for label in skill.manifest().tags.iter().chain(skill.category()) {
             add(label, LABEL_WEIGHT);
         }
         counts

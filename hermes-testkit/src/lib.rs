@@ -1,14 +1,20 @@
-//! A scripted model server for the tests of the Hermes crates.
+//! Servers and fixtures for the tests of the Hermes crates.
 //!
 //! [`ModelServer`] speaks streamed OpenAI chat completions on loopback and keeps each request.
 
 #![allow(clippy::expect_used, reason = "a test helper fails by panicking")]
 
+mod git;
+mod github;
+mod loopback;
 mod reply;
 mod server;
 
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
+pub use git::GitRepository;
+pub use github::FakeGitHub;
 pub use reply::Reply;
 pub use server::ModelServer;
 
@@ -41,4 +47,8 @@ pub fn tree(dir: &Path, except: &[&str]) -> std::collections::BTreeMap<PathBuf, 
         found.insert(path, content);
     }
     found
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

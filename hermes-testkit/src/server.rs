@@ -1,18 +1,17 @@
 //! The loopback server.
 
 use std::collections::VecDeque;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
 use axum::extract::{DefaultBodyLimit, State};
 use axum::http::HeaderMap;
 use axum::response::Response;
 use axum::routing::{get, post};
-use axum::serve::ListenerExt;
 use axum::{Json, Router};
 use serde_json::{Value, json};
-use tokio::sync::oneshot;
 
-use crate::Reply;
+use crate::loopback::Loopback;
+use crate::{Reply, lock};
 
 struct Script {
     reply: Box<dyn FnMut(&Value) -> Reply + Send>,
@@ -20,12 +19,12 @@ struct Script {
     authorizations: Vec<Option<String>>,
 }
 
-/// A model server on a thread of its own, so it serves sync and async tests alike.
+/// A model server on loopback, for sync and async tests alike.
 /// It offers one model, `test-model`, and stops when dropped.
 pub struct ModelServer {
     base_url: String,
     script: Arc<Mutex<Script>>,
-    _stop: oneshot::Sender<()>,
+    _server: Loopback,
 }
 
 impl ModelServer {
@@ -49,21 +48,8 @@ impl ModelServer {
             .route("/v1/models", get(async || Json(json!({"data": [{"id": "test-model"}]}))))
             .layer(DefaultBodyLimit::disable())
             .with_state(script.clone());
-        let listener = std::net::TcpListener::bind("127.0.0.1:0").expect("a free loopback port");
-        listener.set_nonblocking(true).expect("a non-blocking socket");
-        let base_url = format!("http://{}/v1", listener.local_addr().expect("a bound socket"));
-        let (stop, stopped) = oneshot::channel();
-        std::thread::spawn(move || {
-            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-            runtime.expect("a runtime").block_on(async {
-                let listener = tokio::net::TcpListener::from_std(listener).expect("a tokio socket");
-                let listener =
-                    listener.tap_io(|socket| socket.set_nodelay(true).unwrap_or_default());
-                tokio::spawn(axum::serve(listener, routes).into_future());
-                stopped.await.unwrap_or_default();
-            });
-        });
-        Self { base_url, script, _stop: stop }
+        let server = Loopback::serve(routes);
+        Self { base_url: format!("{}/v1", server.url), script, _server: server }
     }
 
     /// The address to give a provider. It ends in `/v1`.
@@ -80,10 +66,6 @@ impl ModelServer {
     pub fn authorizations(&self) -> Vec<Option<String>> {
         lock(&self.script).authorizations.clone()
     }
-}
-
-fn lock(script: &Mutex<Script>) -> MutexGuard<'_, Script> {
-    script.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 async fn answer(

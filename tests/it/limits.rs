@@ -8,17 +8,25 @@ use serde_json::{Value, json};
 use crate::whole_agent::{builder, write};
 
 fn offers(request: &Value, tool: &str) -> bool {
-    request["tools"].as_array().into_iter().flatten().any(|offered| offered["function"]["name"] == tool)
+    request["tools"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .any(|offered| offered["function"]["name"] == tool)
 }
 
 #[tokio::test]
 async fn a_model_that_delegates_and_loops_forever_causes_ninety_requests() {
     let home = tempfile::tempdir().unwrap();
     let server = ModelServer::from_fn(|request| match offers(request, "delegate_task") {
-        true => Reply::call("delegate_task", json!({"role": "orchestrator", "tasks": [{"goal": "a"}, {"goal": "b"}, {"goal": "c"}]})),
+        true => Reply::call(
+            "delegate_task",
+            json!({"role": "orchestrator", "tasks": [{"goal": "a"}, {"goal": "b"}, {"goal": "c"}]}),
+        ),
         false => Reply::call("skills_list", json!({})),
     });
-    let agent = builder(&server, home.path()).await.delegation(Delegation::default().with_max_depth(2));
+    let agent =
+        builder(&server, home.path()).await.delegation(Delegation::default().with_max_depth(2));
     let agent = agent.learning(Default::default()).build().unwrap();
     let outcome = agent.session().start().await.unwrap().send("Go").await.unwrap();
     agent.settle().await;
@@ -38,7 +46,10 @@ async fn five_hundred_turns_fit_an_8k_context_and_all_stay_stored() {
         let tokens = request.to_string().len() as u64 * 2 / 7;
         let last = request["messages"].as_array().unwrap().last().unwrap();
         let reply = if tokens > 8192 {
-            return Reply::error(400, &format!("This model's maximum context length is 8192 tokens. You sent {tokens}."));
+            return Reply::error(
+                400,
+                &format!("This model's maximum context length is 8192 tokens. You sent {tokens}."),
+            );
         } else if !offers(request, "read_file") {
             Reply::text("They have been discussing numbered questions.")
         } else if last["role"] == "user" && last["content"].as_str().unwrap().contains("0: ") {
@@ -50,15 +61,20 @@ async fn five_hundred_turns_fit_an_8k_context_and_all_stay_stored() {
     });
     let agent = builder(&server, home.path()).await.build().unwrap();
     let session = agent.session().start().await.unwrap();
-    let question = |number| format!("Question {number}: {}", "what happened next, and why? ".repeat(6));
+    let question =
+        |number| format!("Question {number}: {}", "what happened next, and why? ".repeat(6));
     for number in 0..TURNS {
         assert_eq!(session.send(question(number)).await.unwrap().end, TurnEnd::Complete);
     }
 
     let stored = agent.sessions().unwrap().transcript(&Scope::owner(), session.id()).await.unwrap();
-    let asked = stored.iter().map(|stored| stored.message.own_text()).filter(|text| text.starts_with("Question"));
+    let asked = stored
+        .iter()
+        .map(|stored| stored.message.own_text())
+        .filter(|text| text.starts_with("Question"));
     assert!(asked.eq((0..TURNS).map(question)));
     assert_eq!(stored.len(), 2 * TURNS + 2 * TURNS / 10);
-    let overflows = server.requests().iter().filter(|request| request.to_string().len() * 2 / 7 > 8192).count();
+    let overflows =
+        server.requests().iter().filter(|request| request.to_string().len() * 2 / 7 > 8192).count();
     assert_eq!(overflows, 1, "the context length is learnt from the first refusal");
 }

@@ -8,9 +8,17 @@ use crate::whole_agent::{builder, write};
 fn home() -> tempfile::TempDir {
     let home = tempfile::tempdir().unwrap();
     let dir = home.path();
-    write(dir, "memories/MEMORY.md", "The project builds with cargo.\n§\nReleases are on Thursdays.");
+    write(
+        dir,
+        "memories/MEMORY.md",
+        "The project builds with cargo.\n§\nReleases are on Thursdays.",
+    );
     write(dir, "memories/USER.md", "Prefers short answers.");
-    write(dir, "skills/ops/rotate-logs/SKILL.md", "---\nname: rotate-logs\ndescription: Rotate the service logs.\n---\nRun logrotate.\n");
+    write(
+        dir,
+        "skills/ops/rotate-logs/SKILL.md",
+        "---\nname: rotate-logs\ndescription: Rotate the service logs.\n---\nRun logrotate.\n",
+    );
     write(dir, "CONTEXT.md", "Use tabs.");
     write(dir, "notes.txt", "The release is on 14 March.\n");
     home
@@ -19,8 +27,15 @@ fn home() -> tempfile::TempDir {
 #[tokio::test]
 async fn the_system_prompt_and_the_request_body_are_pinned() {
     let home = home();
-    let server = ModelServer::new([Reply::call("read_file", json!({"path": "notes.txt"})), Reply::text("14 March")]);
-    let agent = builder(&server, home.path()).await.soul("You are Ada.").instructions("Answer in English.").context_files(home.path());
+    let server = ModelServer::new([
+        Reply::call("read_file", json!({"path": "notes.txt"})),
+        Reply::text("14 March"),
+    ]);
+    let agent = builder(&server, home.path())
+        .await
+        .soul("You are Ada.")
+        .instructions("Answer in English.")
+        .context_files(home.path());
     let session = agent.build().unwrap().session().id("pinned").start().await.unwrap();
     session.send("What date is in notes.txt?").await.unwrap();
 
@@ -38,8 +53,12 @@ async fn the_system_prompt_and_the_request_body_are_pinned() {
 async fn each_request_begins_with_the_one_before_it_and_a_new_note_waits_for_the_next_session() {
     let home = home();
     let server = ModelServer::new([
-        Reply::call("memory", json!({"target": "user", "action": "add", "content": "Has a cat named Miso."})),
-        Reply::call("skill_view", json!({"name": "rotate-logs"})).and_call("terminal", json!({"command": "echo hi"})),
+        Reply::call(
+            "memory",
+            json!({"target": "user", "action": "add", "content": "Has a cat named Miso."}),
+        ),
+        Reply::call("skill_view", json!({"name": "rotate-logs"}))
+            .and_call("terminal", json!({"command": "echo hi"})),
         Reply::text("Done"),
         Reply::text("Still here"),
         Reply::text("Back again"),
@@ -49,7 +68,15 @@ async fn each_request_begins_with_the_one_before_it_and_a_new_note_waits_for_the
     let session = agent().await.session().start().await.unwrap();
     session.send("Remember my cat, then rotate the logs").await.unwrap();
     session.send("Are you there?").await.unwrap();
-    agent().await.session().resume_latest().await.unwrap().send("And after a restart?").await.unwrap();
+    agent()
+        .await
+        .session()
+        .resume_latest()
+        .await
+        .unwrap()
+        .send("And after a restart?")
+        .await
+        .unwrap();
     agent().await.session().start().await.unwrap().send("Hello").await.unwrap();
 
     let requests = server.requests();

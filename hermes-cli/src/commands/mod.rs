@@ -5,6 +5,8 @@ mod chat;
 mod config;
 mod curator;
 mod doctor;
+#[cfg(feature = "full")]
+mod hub;
 mod logs;
 mod mcp;
 mod memory;

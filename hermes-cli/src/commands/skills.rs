@@ -45,6 +45,9 @@ enum Command {
         #[arg(long, global = true)]
         json: bool,
     },
+    #[cfg(feature = "full")]
+    #[command(flatten)]
+    Hub(super::hub::Command),
 }
 
 #[derive(Default, clap::Args)]
@@ -85,6 +88,8 @@ enum ProposalCommand {
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let skills = context.home()?.skills()?;
     match args.command.unwrap_or_else(|| Command::List(ListArgs::default())) {
+        #[cfg(feature = "full")]
+        Command::Hub(command) => super::hub::run(command, &context.home()?.hub()?).await,
         Command::List(args) => list(&skills, args).await,
         Command::View { name, file } => view(&skills, &name, file.as_deref()).await,
         Command::History { name, json } => history(&skills, &name, json).await,

@@ -10,6 +10,8 @@
 mod agent;
 #[cfg(any(feature = "embedded", feature = "embeddings"))]
 mod downloads;
+#[cfg(feature = "hub")]
+mod hub;
 mod memory;
 mod model;
 mod sessions;

@@ -19,6 +19,9 @@ pub(super) const KEYS: &[&str] = &[
     "skills.template_vars",
     "skills.write_approval",
     "skills.config",
+    "skills.hub.default_sources",
+    "skills.hub.github_api_url",
+    "skills.hub.lobehub_url",
     "curator.enabled",
     "curator.interval_hours",
     "curator.min_idle_hours",
@@ -66,6 +69,9 @@ impl Home {
             .with_approval(config.section("skills.write_approval")?)
             .with_config(config.section("skills.config")?)
             .with_variable_check(move |name| variables.contains(name));
+        if !self.dir().join(".no-bundled-skills").exists() {
+            skills = skills.with_built_in_skills();
+        }
         // Skills run where commands do.
         if let Some(backend) = config.get::<String>("terminal.backend")? {
             if ["docker", "singularity", "modal", "daytona"].contains(&backend.as_str()) {
@@ -119,7 +125,10 @@ pub(super) async fn apply(
     options: &RunOptions,
     builder: AgentBuilder,
 ) -> Result<AgentBuilder, HomeError> {
-    let mut builder = builder.skills(home.skills_on(&options.platform)?);
+    let skills = home.skills_on(&options.platform)?;
+    #[cfg(feature = "hub")]
+    let builder = builder.tool(home.hub_for(skills.clone())?.tool());
+    let mut builder = builder.skills(skills);
     if !options.ignore_rules {
         builder = builder.preload_skills(&options.skills);
     }

@@ -93,12 +93,6 @@ pub(super) fn read_one(dir: &Path, path: &str) -> Result<SkillFile, SkillError> 
 pub(super) fn read(place: &Path) -> Result<SkillFile, SkillError> {
     let bytes =
         hermes_files::read_bytes(place, SkillFiles::MAX_BYTES as u64).map_err(file_error)?;
-    #[cfg(unix)]
-    let executable = {
-        use std::os::unix::fs::PermissionsExt;
-        place.metadata().map_err(failed("read", place))?.permissions().mode() & 0o100 != 0
-    };
-    #[cfg(not(unix))]
-    let executable = false;
+    let executable = super::is_executable(&place.metadata().map_err(failed("read", place))?);
     Ok(SkillFile::new(bytes).with_executable(executable))
 }

@@ -118,14 +118,31 @@ impl SkillFolder {
         work: impl FnOnce(&Self) -> Result<T, SkillError> + Send + 'static,
     ) -> Result<T, SkillError> {
         let folder = self.clone();
-        tokio::task::spawn_blocking(move || work(&folder)).await.map_err(|error| {
-            SkillError::new(SkillErrorKind::Unavailable, "the work on the skill folder was cut off")
-                .with_source(error)
-        })?
+        blocking(move || work(&folder)).await
     }
 }
 
-fn file_error(error: FileError) -> SkillError {
+/// Runs work on files off the async threads.
+pub(crate) async fn blocking<T: Send + 'static>(
+    work: impl FnOnce() -> Result<T, SkillError> + Send + 'static,
+) -> Result<T, SkillError> {
+    tokio::task::spawn_blocking(work).await.map_err(|error| {
+        SkillError::new(SkillErrorKind::Unavailable, "the work on the skill folder was cut off")
+            .with_source(error)
+    })?
+}
+
+#[cfg(unix)]
+pub(crate) fn is_executable(file: &std::fs::Metadata) -> bool {
+    std::os::unix::fs::MetadataExt::mode(file) & 0o100 != 0
+}
+
+#[cfg(not(unix))]
+pub(crate) fn is_executable(_: &std::fs::Metadata) -> bool {
+    false
+}
+
+pub(crate) fn file_error(error: FileError) -> SkillError {
     let kind = match error.kind() {
         FileErrorKind::NotFound => SkillErrorKind::NotFound,
         FileErrorKind::NotAFile | FileErrorKind::TooLarge => SkillErrorKind::Invalid,

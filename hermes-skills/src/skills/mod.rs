@@ -160,7 +160,7 @@ impl Skills {
         self.scope.user_id().cloned().unwrap_or(UserId::owner())
     }
 
-    fn require_owner(&self) -> Result<(), SkillError> {
+    pub(crate) fn require_owner(&self) -> Result<(), SkillError> {
         match self.user().is_owner() {
             true => Ok(()),
             false => Err(SkillError::denied("only the owner may do that")),

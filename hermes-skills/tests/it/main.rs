@@ -5,6 +5,8 @@
 mod corpus;
 mod folder;
 mod front_matter;
+#[cfg(all(feature = "hub", unix))]
+mod hub;
 mod rules;
 mod support;
 mod tools;

@@ -1,0 +1,31 @@
+//! The skill hub.
+
+use hermes_core::skills::Skills;
+use hermes_core::skills::hub::{GitHub, Hub, LobeHub};
+
+use crate::{Home, HomeError};
+
+impl Home {
+    /// The hub that installs into this home's skills.
+    pub fn hub(&self) -> Result<Hub, HomeError> {
+        self.hub_for(self.skills()?)
+    }
+
+    pub(super) fn hub_for(&self, skills: Skills) -> Result<Hub, HomeError> {
+        let (config, env) = (self.config(), self.env());
+        let mut github = GitHub::default();
+        let api_url = config.get::<String>("skills.hub.github_api_url")?;
+        if let Some(url) = api_url.as_deref().or(env.get("GITHUB_API_URL")) {
+            github = github.with_api_url(url);
+        }
+        if let Some(token) = env.secret("GITHUB_TOKEN").or_else(|| env.secret("GH_TOKEN")) {
+            github = github.with_token(token);
+        }
+        let hub = Hub::new(skills, self.dir().join("skills/.hub")).with_github(github);
+        if config.get("skills.hub.default_sources")? == Some(false) {
+            return Ok(hub);
+        }
+        let lobehub = config.get::<String>("skills.hub.lobehub_url")?;
+        Ok(hub.with_preset_taps().with_source(lobehub.map(LobeHub::at).unwrap_or_default()))
+    }
+}

@@ -7,3 +7,7 @@ mod readme {}
 #[cfg(doctest)]
 #[doc = include_str!("embedding.md")]
 mod embedding {}
+
+#[cfg(doctest)]
+#[doc = include_str!("configuration.md")]
+mod configuration {}

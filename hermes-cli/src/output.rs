@@ -58,7 +58,13 @@ pub(crate) fn fields(record: &impl Serialize, as_json: bool) -> Outcome {
     let fields = || record.as_object().into_iter().flatten().filter(|(_, value)| !value.is_null());
     let width = fields().map(|(name, _)| name.len()).max().unwrap_or(0);
     for (name, value) in fields() {
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
+        let plain = |value: &serde_json::Value| {
+            value.as_str().map_or_else(|| value.to_string(), str::to_owned)
+        };
+        let text = value.as_array().map_or_else(
+            || plain(value),
+            |items| items.iter().map(plain).collect::<Vec<_>>().join(", "),
+        );
         line(format_args!("{:width$}  {text}", name.replace('_', " ")));
     }
     Ok(())

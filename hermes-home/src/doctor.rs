@@ -2,6 +2,8 @@ use crate::{Check, Health, Home, HomeDir, HomeError};
 
 impl HomeDir {
     /// Tries each configured part, the model included, and says how to fix what fails.
+    ///
+    /// What can be read of a damaged `state.db` is saved as `state.db.salvaged`.
     pub async fn doctor(&self) -> Vec<Check> {
         let mut checks = vec![Check::from_result("home", self.try_writing())];
         checks.extend(self.exposed_secrets());
@@ -22,6 +24,7 @@ impl HomeDir {
                 .map(|warning| Check::new("config", Health::Warning, warning)),
         );
         checks.extend(home.check_config());
+        checks.push(crate::salvage::check(&home).await);
         checks.extend(crate::wiring::check(&home).await);
         checks.extend(
             home.take_warnings()

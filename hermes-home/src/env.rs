@@ -59,6 +59,11 @@ impl Env {
         substitute(text, |name| self.lookup(name).map(str::to_owned))
     }
 
+    /// As if `.env` held it.
+    pub(crate) fn insert(&mut self, name: String, value: &str) {
+        self.file.insert(name, value.into());
+    }
+
     fn lookup(&self, name: &str) -> Option<&str> {
         self.file.get(name).or_else(|| self.process.get(name)).map(String::as_str)
     }

@@ -61,9 +61,9 @@ impl Home {
         Self::open_with_env(self.path(), self.env().in_process())
     }
 
-    /// The home as it would be with this config.
-    pub(crate) fn with_config(&self, text: &str) -> Result<Self, HomeError> {
-        let (dir, env) = (self.dir().clone(), self.env().clone());
+    /// The home as it would be with this config and these variables.
+    pub(crate) fn with(&self, text: &str, env: Env) -> Result<Self, HomeError> {
+        let dir = self.dir().clone();
         let config = Config::parse(&dir.config_file(), text, &env)?;
         Ok(Self(Arc::new(Loaded { dir, env, config, warnings: Mutex::default() })))
     }

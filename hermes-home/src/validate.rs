@@ -6,7 +6,7 @@ use crate::{Check, Home, HomeError, wiring};
 
 impl Home {
     /// Reports values of the wrong type or range, without opening a store or calling a service.
-    pub async fn check_values(&self) -> Vec<Check> {
+    pub fn check_values(&self) -> Vec<Check> {
         wiring::validate(self)
             .into_iter()
             .map(|error| Check::from_result("config", Err(error)))
@@ -14,10 +14,10 @@ impl Home {
     }
 
     /// Sets one value of `config.yaml`, unless that value would then be refused at start-up.
-    pub async fn set_checked(&self, key: &str, value: Value) -> Result<(), HomeError> {
+    pub fn set_checked(&self, key: &str, value: Value) -> Result<(), HomeError> {
         self.dir().edit_config(|config| {
             config.set(key, value)?;
-            let errors = wiring::validate(&self.with_config(config.text())?);
+            let errors = wiring::validate(&self.with(config.text(), self.env().clone())?);
             let about_key = |error: HomeError| {
                 Some(error.to_string().split_once(&format!("`{key}"))?.1.to_owned())
             };

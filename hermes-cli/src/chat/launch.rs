@@ -24,11 +24,9 @@ impl Launch {
     pub(super) async fn new(home: &Home, args: &RunArgs) -> Outcome<Self> {
         crate::logging::start(home);
         let mut options = args.options();
-        let mut agent = home.agent(&options).await?;
         let mut earlier = None;
         if let Some(reference) = args.earlier_session() {
-            let store = agent.sessions().ok_or_else(|| Failure::new("sessions are not stored"))?;
-            let session = find_session(&**store, reference, args.source()).await?;
+            let session = find_session(&*home.sessions().await?, reference, args.source()).await?;
             let here = std::env::current_dir().ok();
             let there = session.cwd.map(PathBuf::from).filter(|there| there.is_dir());
             if let Some(there) =
@@ -39,10 +37,10 @@ impl Launch {
                     there.display()
                 ));
                 options.cwd = Some(there);
-                agent = home.agent(&options).await?;
             }
             earlier = Some(session.id);
         }
+        let agent = home.agent(&options).await?;
         Ok(Self { agent, options, source: args.source().into(), earlier })
     }
 

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use hermes_core::types::{Image, Role};
 use hermes_core::{Session, Turn};
-use hermes_home::Home;
+use hermes_home::{Home, HomeErrorKind};
 use tokio::sync::mpsc;
 
 use super::asking::{Ask, Asker};
@@ -48,11 +48,18 @@ pub(super) struct Chat {
 }
 
 pub(crate) async fn run(args: RunArgs, context: &Context) -> Outcome {
-    let home = context.home()?.clone();
+    let mut home = context.home()?.clone();
+    let not_set_up = home
+        .provider_name(&args.options())
+        .is_err_and(|error| error.kind() == HomeErrorKind::NotSetUp);
+    if not_set_up && output::can_prompt() {
+        crate::commands::setup::model(&home, Default::default(), true, true).await?;
+        home = home.reload()?;
+    }
     home.volume_warning().into_iter().for_each(output::warn);
     let images = args.image.iter().map(|path| launch::read_image(path)).collect::<Outcome<_>>()?;
     let launch = Launch::new(&home, &args).await?;
-    context.show_warnings();
+    home.take_warnings().into_iter().for_each(output::warn);
 
     let looks = Looks::detect();
     let (asker, asks) = mpsc::unbounded_channel();
@@ -108,6 +115,7 @@ impl Chat {
                 Err(failure) => failure.report(),
                 Ok(()) => {}
             }
+            self.refresh_completions().await;
             self.home.take_warnings().into_iter().for_each(output::warn);
             if self.console.looks.interactive {
                 output::line("");
@@ -153,11 +161,15 @@ impl Chat {
         self.begin().await
     }
 
-    async fn begin(&mut self) -> Outcome {
+    async fn refresh_completions(&mut self) {
         if self.console.looks.interactive {
             let words = self.completions().await;
             self.console.editor.set_completions(words);
         }
+    }
+
+    async fn begin(&mut self) -> Outcome {
+        self.refresh_completions().await;
         if self.launch.earlier.is_some() {
             let session = self.session().await?;
             if self.console.looks.interactive {

@@ -136,7 +136,7 @@ impl Chat {
         self.say(&format!("Also {}. {HINTS}", also.join(" ")));
     }
 
-    fn started(&self) -> Outcome<Session> {
+    pub(super) fn started(&self) -> Outcome<Session> {
         self.session
             .clone()
             .ok_or_else(|| Failure::new("nothing has been said in this session yet"))

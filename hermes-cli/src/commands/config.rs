@@ -53,11 +53,11 @@ enum Action {
     EnvPath,
 }
 
-pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
+pub(crate) fn run(args: Args, context: &Context) -> Outcome {
     match args.action.unwrap_or(Action::Show) {
         Action::Show => show(context.home()?, args.json),
         Action::Get { key, reveal } => get(context.home()?, &key, reveal, args.json),
-        Action::Set { key, value, force } => set(context.home()?, &key, value, force).await,
+        Action::Set { key, value, force } => set(context.home()?, &key, value, force),
         Action::Unset { key } => {
             let dir = context.home()?.dir();
             let found = match variable(&key) {
@@ -66,8 +66,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
             };
             if found { Ok(()) } else { Err(not_set(&key)) }
         }
-        Action::Edit => edit(context).await,
-        Action::Check => check(context.home()?, args.json).await,
+        Action::Edit => edit(context),
+        Action::Check => check(context.home()?, args.json),
         Action::Path => {
             output::line(context.dir()?.config_file().display());
             Ok(())
@@ -129,7 +129,7 @@ fn not_set(key: &str) -> Failure {
     })
 }
 
-async fn set(home: &Home, key: &str, text: Option<String>, force: bool) -> Outcome {
+fn set(home: &Home, key: &str, text: Option<String>, force: bool) -> Outcome {
     let text = text.map_or_else(|| read_secret(&format!("Value of {key}")), Ok)?;
     if let Some(name) = variable(key) {
         home.dir().set_env(&name, &text)?;
@@ -147,7 +147,7 @@ async fn set(home: &Home, key: &str, text: Option<String>, force: bool) -> Outco
         KeyUse::Used => {}
         _ => output::warn(format_args!("`{key}` is kept, but this program does not act on it")),
     }
-    home.set_checked(key, value.clone()).await?;
+    home.set_checked(key, value.clone())?;
     output::line(format_args!("Set {key} to {}", home.redact(key, value)));
     Ok(())
 }
@@ -167,7 +167,7 @@ pub(super) fn read_secret(prompt: &str) -> Outcome<String> {
     if text.is_empty() { Err(Failure::usage("no value was given")) } else { Ok(text.into()) }
 }
 
-async fn edit(context: &Context) -> Outcome {
+fn edit(context: &Context) -> Outcome {
     let dir = context.dir()?;
     let file = dir.config_file();
     if !file.exists() {
@@ -185,11 +185,11 @@ async fn edit(context: &Context) -> Outcome {
     if !status.success() {
         return Err(Failure::new(format!("{editor} ended with {status}")));
     }
-    check(&Home::open(dir.path())?, false).await
+    check(&Home::open(dir.path())?, false)
 }
 
-async fn check(home: &Home, as_json: bool) -> Outcome {
-    let checks = [home.check_values().await, home.check_config()].concat();
+fn check(home: &Home, as_json: bool) -> Outcome {
+    let checks = [home.check_values(), home.check_config()].concat();
     doctor::report(&checks, as_json, Health::Warning)?;
     if !as_json {
         output::line(format_args!("{} is valid.", home.dir().config_file().display()));

@@ -25,7 +25,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let since = SystemTime::now() - Duration::from_secs(args.days * 86_400);
     let store = context.home()?.sessions().await?;
-    let insights = Insights::gather(&store, since, args.source.as_deref()).await?;
+    let insights = Insights::gather(&*store, since, args.source.as_deref()).await?;
     if args.json {
         return output::json(&insights);
     }
@@ -44,11 +44,22 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
 fn tallies<'a>(heading: &str, rows: impl IntoIterator<Item = (&'a String, &'a Tally)>) {
     let rows = rows.into_iter().map(|(name, tally)| {
         let cost = match tally.usage.cost_usd {
-            None if tally.known_cost_usd > 0.0 => format!("over {}", output::cost(Some(tally.known_cost_usd))),
+            None if tally.known_cost_usd > 0.0 => {
+                format!("over {}", output::cost(Some(tally.known_cost_usd)))
+            }
             cost => output::cost(cost),
         };
-        let (usage, tools, skills) = (tally.usage, tally.tools.values().sum(), tally.skills.values().sum());
-        [name.clone(), count(tally.sessions), count(usage.input_tokens), count(usage.output_tokens), cost, count(tools), count(skills)]
+        let (usage, tools, skills) =
+            (tally.usage, tally.tools.values().sum(), tally.skills.values().sum());
+        [
+            name.clone(),
+            count(tally.sessions),
+            count(usage.input_tokens),
+            count(usage.output_tokens),
+            cost,
+            count(tools),
+            count(skills),
+        ]
     });
     output::table([heading, "sessions", "tokens in", "out", "cost", "tools", "skills"], rows);
     output::line("");
@@ -58,7 +69,10 @@ fn ranking(headings: [&str; 2], counts: &BTreeMap<String, u64>) {
     let mut ranked: Vec<_> = counts.iter().collect();
     ranked.sort_by_key(|&(_, uses)| std::cmp::Reverse(uses));
     if !ranked.is_empty() {
-        output::table(headings, ranked.into_iter().take(15).map(|(name, uses)| [name.clone(), count(*uses)]));
+        output::table(
+            headings,
+            ranked.into_iter().take(15).map(|(name, uses)| [name.clone(), count(*uses)]),
+        );
         output::line("");
     }
 }

@@ -7,12 +7,16 @@ mod curator;
 mod doctor;
 #[cfg(feature = "full")]
 mod hub;
+mod insights;
 mod logs;
 mod mcp;
 mod memory;
+pub(crate) mod model;
 mod profile;
 mod sessions;
+pub(crate) mod setup;
 mod skills;
+mod status;
 mod tools;
 
 use clap::CommandFactory;
@@ -25,6 +29,10 @@ use crate::output;
 pub(crate) enum Command {
     /// Chat, or run one turn with -q
     Chat(Box<chat::Args>),
+    /// Choose a provider, a key and a model
+    Setup(setup::Args),
+    /// Show or switch the model
+    Model(model::Args),
     /// Show, change and check the settings
     Config(config::Args),
     /// Keep several agents apart, each with a home of its own
@@ -41,6 +49,10 @@ pub(crate) enum Command {
     Tools(tools::Args),
     /// Manage MCP servers
     Mcp(mcp::Args),
+    /// Show what this home is set to
+    Status(status::Args),
+    /// Show tokens, cost, tools and skills over time
+    Insights(insights::Args),
     /// Show the logs
     Logs(logs::Args),
     /// Try each configured part, and say how to fix what fails
@@ -66,7 +78,11 @@ impl Command {
             Self::Curator(args) => curator::run(args, context).await,
             Self::Tools(args) => tools::run(args, context).await,
             Self::Mcp(args) => mcp::run(args, context).await,
-            Self::Config(args) => config::run(args, context).await,
+            Self::Setup(args) => setup::run(args, context).await,
+            Self::Model(args) => model::run(args, context).await,
+            Self::Status(args) => status::run(args, context).await,
+            Self::Insights(args) => insights::run(args, context).await,
+            Self::Config(args) => config::run(args, context),
             Self::Profile(args) => profile::run(args, context),
             Self::Logs(args) => logs::run(args, context).await,
             Self::Doctor(args) => doctor::run(args, context).await,

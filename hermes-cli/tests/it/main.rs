@@ -1,9 +1,16 @@
 //! The real binary, each test in a scratch home of its own.
 #![allow(clippy::unwrap_used, clippy::expect_used, dead_code)]
 
+mod chat;
+mod config;
 mod crash;
+mod drop_in;
 #[cfg(feature = "full")]
 mod hub;
+mod oneshot;
+mod profiles;
+mod setup;
 mod skills;
 mod support;
 mod terminal;
+mod window;

@@ -123,3 +123,19 @@ impl Run {
         self.stderr
     }
 }
+
+/// The texts of a request's messages that have this role.
+pub(crate) fn said(request: &Value, role: &str) -> Vec<String> {
+    let messages =
+        request["messages"].as_array().unwrap().iter().filter(|message| message["role"] == role);
+    messages.map(|message| message["content"].as_str().unwrap_or_default().into()).collect()
+}
+
+#[track_caller]
+pub(crate) fn wait_until(mut condition: impl FnMut() -> bool) {
+    let start = std::time::Instant::now();
+    while !condition() {
+        assert!(start.elapsed().as_secs() < 120, "it never happened");
+        std::thread::sleep(std::time::Duration::from_millis(20));
+    }
+}

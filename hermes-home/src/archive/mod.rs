@@ -8,7 +8,7 @@ mod unpack;
 use std::path::PathBuf;
 
 pub(crate) use self::pack::{Format, pack};
-pub(crate) use self::snapshot::{copy_tree, is_transient};
+pub(crate) use self::snapshot::{copy_database, copy_tree, is_damage, is_transient};
 pub(crate) use self::unpack::unpack;
 
 /// What a backup, an export or an import did.

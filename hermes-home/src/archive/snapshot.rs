@@ -146,13 +146,13 @@ fn database_snapshot(path: &Path, notes: &mut Vec<String>) -> Result<File, HomeE
     File::open(&source).map_err(|error| HomeError::io("read", &source, error))
 }
 
-pub(super) fn is_damage(error: &rusqlite::Error) -> bool {
+pub(crate) fn is_damage(error: &rusqlite::Error) -> bool {
     use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
     matches!(error.sqlite_error_code(), Some(DatabaseCorrupt | NotADatabase))
 }
 
 /// Makes `to` equal to `from` in one transaction. Either may be in use.
-pub(super) fn copy_database(from: &Path, to: &Path) -> rusqlite::Result<()> {
+pub(crate) fn copy_database(from: &Path, to: &Path) -> rusqlite::Result<()> {
     let source = Connection::open_with_flags(from, OpenFlags::SQLITE_OPEN_READ_WRITE)?;
     let mut target = Connection::open(to)?;
     source.busy_timeout(Duration::from_secs(30))?;

@@ -21,7 +21,7 @@ mod tools;
 
 use hermes_core::{Agent, AgentBuilder};
 
-use crate::{Check, Health, Home, HomeError, RunOptions};
+use crate::{Check, Health, Home, HomeError, HomeErrorKind, RunOptions};
 
 pub(crate) const KEYS: &[&[&str]] = &[
     agent::KEYS,
@@ -57,7 +57,16 @@ impl Home {
 
 /// What is wrong with the settings themselves.
 pub(crate) fn validate(home: &Home) -> Vec<HomeError> {
-    [agent::validate(home), terminal::validate(home)].into_iter().filter_map(Result::err).collect()
+    let results = [
+        agent::validate(home),
+        terminal::validate(home),
+        home.provider(&RunOptions::default()).map(drop),
+        home.notebook().map(drop),
+        home.external_memory().map(drop),
+        home.skills().and(home.curator()).map(drop),
+    ];
+    let errors = results.into_iter().filter_map(Result::err);
+    errors.filter(|error| error.kind() == HomeErrorKind::Config).collect()
 }
 
 pub(crate) async fn check(home: &Home) -> Vec<Check> {

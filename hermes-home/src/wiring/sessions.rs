@@ -4,12 +4,12 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use hermes_core::memory::{
-    Deletion, EmbedRequest, Embedder, SessionStore, SqliteOptions, SqliteSessions,
+    Deletion, EmbedRequest, Embedder, MemoryErrorKind, SessionStore, SqliteOptions, SqliteSessions,
 };
 use hermes_core::{AgentBuilder, Recall};
 use hermes_types::Scope;
 
-use crate::{Check, Home, HomeError, RunOptions};
+use crate::{Check, Home, HomeError, HomeErrorKind, RunOptions};
 
 pub(super) const KEYS: &[&str] = &[
     "sessions.auto_prune",
@@ -69,7 +69,13 @@ impl Home {
         };
         let embedder = embedder(self)?;
         let store = SqliteSessions::open_with(self.dir().join("state.db"), options).await;
-        let store = store.map_err(HomeError::other)?;
+        let store = store.map_err(|error| match error.kind() {
+            MemoryErrorKind::Corrupt => {
+                let message = format!("{error}, or let `hermes doctor` salvage it");
+                HomeError::new(HomeErrorKind::Storage, message).with_source(error)
+            }
+            _ => HomeError::other(error),
+        })?;
         Ok(Arc::new(embedder.into_iter().fold(store, SqliteSessions::with_embedder)))
     }
 }

@@ -1,9 +1,11 @@
 //! Homes in scratch folders.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+mod archives;
 mod config;
 mod env;
 mod model;
+mod salvage;
 
 use hermes_home::{Home, HomeError};
 use tempfile::TempDir;

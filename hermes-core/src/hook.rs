@@ -27,7 +27,8 @@ pub trait Hook: Send + Sync {
         Ok(())
     }
 
-    /// Runs after each whole reply, before it is stored or acted on. A veto discards the reply and
+    /// Runs after each reply, also an interrupted one, before it is stored or acted on.
+    /// A veto discards the reply and
     /// ends the turn. The text has been streamed by now, so a change or a veto is followed by
     /// [`Event::Restart`](crate::Event::Restart).
     async fn after_model(

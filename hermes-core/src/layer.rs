@@ -8,7 +8,7 @@ use hermes_types::{Message, Tool};
 
 use crate::session::SessionContext;
 use crate::turn::TurnContext;
-use crate::{Agent, Error, Outcome};
+use crate::{Agent, Error, Outcome, TurnEnd};
 
 /// One optional part of an agent. An agent has at most one layer of each type.
 ///
@@ -98,4 +98,11 @@ pub(crate) struct TurnReport<'a> {
     pub(crate) messages: &'a [Message],
     /// The whole context as it now stands.
     pub(crate) context: &'a [Message],
+}
+
+impl TurnReport<'_> {
+    /// Whether model calls may follow in the background. Not if the user or the budget said stop.
+    pub(crate) fn allows_follow_up(&self) -> bool {
+        !matches!(self.outcome.end, TurnEnd::Cancelled | TurnEnd::Budget(_))
+    }
 }

@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use futures::StreamExt;
 use hermes_providers::{
-    ChatEvent, ChatRequest, ChatResponse, ModelInfo, Provider, ResponseBuilder,
+    ChatEvent, ChatRequest, ChatResponse, ModelInfo, Provider, ResponseBuilder, StopReason,
 };
-use hermes_types::{Message, ToolContext, Usage};
+use hermes_types::{ToolContext, Usage};
 use tracing::Instrument;
 use tracing::field::Empty;
 
@@ -77,9 +77,22 @@ impl Exchange {
         self.usage.unwrap_or_else(|| self.reply.usage())
     }
 
-    /// The part of an unfinished reply that arrived.
-    pub(crate) fn partial(&self) -> &Message {
-        self.reply.message()
+    /// The text of an unfinished reply, as the hooks leave it.
+    pub(crate) async fn partial(
+        &mut self,
+        hooks: &[Arc<dyn Hook>],
+        context: &ToolContext,
+    ) -> Option<String> {
+        self.reply.push(ChatEvent::Finish(StopReason::Other("interrupted".into())));
+        let mut response = self
+            .reply
+            .finish()
+            .ok()
+            .filter(|response| !response.message.text().trim().is_empty())?;
+        for hook in hooks {
+            guarded(hook.after_model(&mut response, context)).await.ok()?;
+        }
+        Some(response.message.text().into_owned()).filter(|text| !text.trim().is_empty())
     }
 
     pub(crate) async fn run(

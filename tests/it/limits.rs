@@ -78,3 +78,22 @@ async fn five_hundred_turns_fit_an_8k_context_and_all_stay_stored() {
         server.requests().iter().filter(|request| request.to_string().len() * 2 / 7 > 8192).count();
     assert_eq!(overflows, 1, "the context length is learnt from the first refusal");
 }
+
+#[tokio::test]
+async fn no_review_or_merge_follows_a_spent_budget() {
+    let home = tempfile::tempdir().unwrap();
+    let notes: Vec<_> = (0..40)
+        .map(|number| format!("Note {number} is about the build and how it is released"))
+        .collect();
+    write(home.path(), "memories/MEMORY.md", &notes.join("\n§\n"));
+    let server = ModelServer::from_fn(|_| Reply::call("skills_list", json!({})));
+    let agent = builder(&server, home.path())
+        .await
+        .learning(Default::default())
+        .budget(hermes_core::Budget::calls(10))
+        .build()
+        .unwrap();
+    agent.session().start().await.unwrap().send("Go").await.unwrap();
+    agent.settle().await;
+    assert_eq!(server.requests().len(), 10);
+}

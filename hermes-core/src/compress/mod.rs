@@ -21,7 +21,7 @@ use crate::budget::Meter;
 use crate::event::Events;
 use crate::session::Journal;
 use crate::turn::TurnContext;
-use crate::{Error, Event, Session, lock};
+use crate::{Error, ErrorKind, Event, Session, lock};
 
 /// When a long conversation is shortened.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -123,6 +123,12 @@ pub(crate) async fn attempt(
         }
         let may_trim = attempt.failure.is_none() || urgency == Urgency::Overflow;
         let is_progress = |messages: &Vec<Message>| tokens_of(messages) < size - size / 20;
+        if shorter.as_ref().is_some_and(|messages| !is_progress(messages)) {
+            attempt.failure = Some(Error::new(
+                ErrorKind::BadReply,
+                "the summary was no shorter than what it stood for",
+            ));
+        }
         if let Some(messages) =
             shorter.filter(is_progress).or(may_trim.then_some(trimmed).filter(is_progress))
         {

@@ -45,7 +45,7 @@ impl<'a> Plan<'a> {
 
     /// Whether replacing the middle would free more than a summary takes.
     pub(super) fn is_worth_a_summary(&self) -> bool {
-        tokens_of(self.middle()) > self.room / 4
+        tokens_of(self.middle()) - tokens_of(self.latest_in_middle()) > self.room / 4
     }
 
     /// Every message, with old tool output, arguments and pictures shortened.
@@ -57,14 +57,19 @@ impl<'a> Plan<'a> {
     /// The task, the summary, and the recent steps. The user's latest message stays word for word
     /// after the summary, so that the model works on that and not on what the summary mentions.
     pub(super) fn summarised(&self, summary: String) -> Vec<Message> {
-        let latest = self.latest_from_user().filter(|index| self.middle.contains(index));
-        let latest = latest.map(|index| self.messages[index].clone());
+        let latest = self.latest_in_middle().cloned();
         self.task()
             .into_iter()
             .chain([note(Role::User, summary)])
             .chain(latest)
             .chain(self.recent())
             .collect()
+    }
+
+    fn latest_in_middle(&self) -> Option<&'a Message> {
+        self.latest_from_user()
+            .filter(|index| self.middle.contains(index))
+            .map(|index| &self.messages[index])
     }
 
     fn latest_from_user(&self) -> Option<usize> {

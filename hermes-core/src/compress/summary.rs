@@ -36,12 +36,18 @@ pub(super) async fn write(
     let model = turn.session.model_for(Task::Compression);
     let max_tokens =
         max_tokens.min(model.context_length() / 8).clamp(SUMMARY_TOKENS.0, SUMMARY_TOKENS.1);
-    let transcript = middle.iter().map(render).collect::<Vec<_>>().join("\n\n");
+    let rendered = middle
+        .iter()
+        .map(|message| clip(&render(message), model.context_length() / 2).into_owned());
+    let transcript = rendered.collect::<Vec<_>>().join("\n\n");
     save_notes(turn, middle).await;
 
     // A middle that the summariser cannot read at once goes in pieces, each with the summary so far.
     let mut piece_tokens = model.context_length() * 3 / 5;
-    let (mut rest, mut summary) = (transcript.as_str(), String::new());
+    // The pieces get half of what is left of the budget. Past that, the two ends are what is read.
+    let transcript =
+        clip(&transcript, piece_tokens * (turn.meter.calls_left() as usize / 2).max(1) * 9 / 10);
+    let (mut rest, mut summary) = (transcript.as_ref(), String::new());
     while !rest.is_empty() {
         let (piece, after) =
             rest.split_at(rest.ceil_char_boundary(bytes_within(rest, piece_tokens).max(1)));

@@ -16,7 +16,7 @@ use crate::session::SessionContext;
 use crate::turn::{Input, TurnContext, TurnRequest};
 use crate::{Agent, AgentBuilder, Error, Event, Outcome, Task, TurnEnd};
 
-const TOOL: &str = "delegate_task";
+pub(crate) const TOOL: &str = "delegate_task";
 const MAX_TASKS: usize = 20;
 
 /// Tools that speak for the agent as a whole, or to the user. A sub-agent reports to its parent.

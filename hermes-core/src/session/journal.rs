@@ -203,16 +203,36 @@ impl Journal {
     }
 
     /// Takes back the user's last message and all after it.
-    pub(crate) fn rewind(&mut self) -> Result<Message, Error> {
+    pub(crate) async fn rewind(&mut self) -> Result<Message, Error> {
         let index = self.messages().iter().rposition(history::is_from_user);
         let index = index
             .ok_or_else(|| Error::new(ErrorKind::NotFound, "there is no message to take back"))?;
+        let mut said =
+            self.session.store.transcript(&self.session.scope(), &self.session.id).await?;
+        said.retain(|stored| history::is_from_user(&stored.message));
+        if said.len() > 1 && self.messages()[index..].iter().any(history::is_summary) {
+            return Err(Error::new(
+                ErrorKind::NotFound,
+                "the earlier messages have been summarised, and cannot be taken back",
+            ));
+        }
         let mut messages = std::mem::take(&mut self.request.messages);
         let mut message = messages.split_off(index).swap_remove(0);
         message.parts.retain(|part| !matches!(part, Part::Text(text) if text.injected));
-        self.set_messages(messages);
         let id = self.ids.split_off(index)[0];
-        self.stage(Change::Rewind(id));
+        match said.last().filter(|original| {
+            original.id < id && original.message.own_text() == message.own_text()
+        }) {
+            // Compression copied the message. Going back to its original also takes all the copies.
+            Some(original) => {
+                self.stage(Change::Rewind(original.id));
+                self.compact(messages);
+            }
+            None => {
+                self.stage(Change::Rewind(id));
+                self.set_messages(messages);
+            }
+        }
         Ok(message)
     }
 

@@ -86,7 +86,7 @@ impl Session {
     /// What tools did meanwhile is not undone.
     pub async fn undo(&self) -> Result<Message, Error> {
         let mut journal = Journal::open(self).await?;
-        let message = journal.rewind()?;
+        let message = journal.rewind().await?;
         journal.commit().await?;
         Ok(message)
     }

@@ -18,6 +18,7 @@ use super::run::Run;
 use crate::compress::results;
 use crate::error::panic_message;
 use crate::hook::guarded;
+use crate::layers::delegate;
 use crate::session::history::{NOT_STARTED, OUTCOME_UNKNOWN};
 use crate::{Error, Event, Limit};
 
@@ -25,12 +26,13 @@ use crate::{Error, Event, Limit};
 const MAX_CONCURRENT: usize = 8;
 
 /// How long a cancelled tool has to return before it is dropped.
-const GRACE: Duration = Duration::from_secs(1);
+pub(super) const GRACE: Duration = Duration::from_secs(1);
 
 impl Run {
     /// Runs the calls of the reply that was just appended, and stores one result for each, in order.
     pub(super) async fn run_calls(&mut self, calls: Vec<Checked>) -> Result<(), Error> {
         let turn = self.turn.clone();
+        self.state.repeats.begin_step();
         let max_tokens = self.journal.window.result_tokens(&turn.session, calls.len());
         turn.result_tokens.store(max_tokens, Ordering::Relaxed);
         let mut waiting = std::collections::VecDeque::from(calls);
@@ -146,7 +148,7 @@ async fn execute(
             let context = turn.tool_context().with_call_id(&call.id);
             let running = async { offered.tool.call(arguments, &context).await };
             let running = AssertUnwindSafe(running).catch_unwind().instrument(span.clone());
-            let result = match with_grace(&context, running).await {
+            let result = match with_grace(&context, grace(turn, &call), running).await {
                 Some(Ok(Ok(output))) => {
                     let mut result = ToolResult::new(&call, output.content);
                     (result.images, result.is_error) = (output.images, output.is_error);
@@ -177,7 +179,9 @@ async fn after_hooks(
 ) -> ToolResult {
     for hook in &turn.session.agent.0.hooks {
         let reason =
-            match with_grace(context, guarded(hook.after_tool(call, &mut result, context))).await {
+            match with_grace(context, GRACE, guarded(hook.after_tool(call, &mut result, context)))
+                .await
+            {
                 Some(Ok(())) => continue,
                 Some(Err(veto)) => veto.to_string(),
                 None => "the turn was interrupted".into(),
@@ -192,11 +196,21 @@ async fn after_hooks(
     result
 }
 
+/// Sub-agents need time to stop their own tools and to report, and the more of it the higher up.
+fn grace(turn: &TurnContext, call: &ToolCall) -> Duration {
+    let depth = turn.session.options.ancestors.len() as u32;
+    if call.name == delegate::TOOL { GRACE * (2 + 8 / (depth + 1)) } else { GRACE }
+}
+
 /// Runs `work`, and drops it if it is still running a moment after cancellation.
-async fn with_grace<T>(context: &ToolContext, work: impl Future<Output = T>) -> Option<T> {
+async fn with_grace<T>(
+    context: &ToolContext,
+    grace: Duration,
+    work: impl Future<Output = T>,
+) -> Option<T> {
     let overdue = async {
         context.cancel_token().cancelled().await;
-        tokio::time::sleep(GRACE).await;
+        tokio::time::sleep(grace).await;
     };
     tokio::select! {
         biased;

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::task::{Context, Poll, ready};
 
 use futures::{FutureExt, Stream, StreamExt};
-use hermes_types::{CancelToken, Message};
+use hermes_types::{CancelToken, Message, Notice};
 use tokio::sync::mpsc;
 use tokio::task::JoinHandle;
 use tracing::Instrument;
@@ -128,8 +128,18 @@ impl Listening {
 
 impl Drop for Listening {
     fn drop(&mut self) {
-        if let Some(session) = &self.0 {
-            lock(&session.control).turns -= 1;
+        let Some(session) = &self.0 else { return };
+        let mut control = lock(&session.control);
+        control.turns -= 1;
+        // The turn never began, and no other waits that could take its messages.
+        let unsent =
+            if control.turns == 0 { std::mem::take(&mut control.steering) } else { Vec::new() };
+        drop(control);
+        for message in unsent {
+            session.notify(Notice::Warning(format!(
+                "The turn ended before this was sent: {}",
+                message.own_text()
+            )));
         }
     }
 }

@@ -18,10 +18,17 @@ const SAME_TOOL: Patience = Patience(8, 12);
 pub(super) struct Repeats {
     by_call: HashMap<(String, String), u32>,
     by_tool: HashMap<String, u32>,
+    warned: bool,
+    /// Whether the model had read a warning when it made the calls of this step.
+    knew: bool,
     stuck: bool,
 }
 
 impl Repeats {
+    pub(super) fn begin_step(&mut self) {
+        self.knew = self.warned;
+    }
+
     /// Takes note of a result, and returns a warning for the model if one is due.
     pub(super) fn record(
         &mut self,
@@ -42,12 +49,13 @@ impl Repeats {
         let same_call = *self.by_call.entry(key).and_modify(|count| *count += 1).or_insert(1);
         let same_tool =
             *self.by_tool.entry(call.name.clone()).and_modify(|count| *count += 1).or_insert(1);
-        self.stuck |= same_call >= SAME_CALL.1 || same_tool >= SAME_TOOL.1;
+        self.stuck |= self.knew && (same_call >= SAME_CALL.1 || same_tool >= SAME_TOOL.1);
         let count = if same_call >= SAME_CALL.0 {
             same_call
         } else {
             (same_tool >= SAME_TOOL.0).then_some(same_tool)?
         };
+        self.warned = true;
         Some(format!(
             "This has now failed {count} times. Try another way, or tell the user what stands in the way."
         ))

@@ -6,6 +6,7 @@ use futures::future::join_all;
 use hermes_providers::{ChatResponse, ProviderErrorKind, StopReason, ToolChoice};
 use hermes_types::{CancelToken, Message, Notice, Part, Role, Text, Usage};
 
+use super::calls::GRACE;
 use super::handle::Listening;
 use super::repeats::Repeats;
 use super::typed::Shape;
@@ -43,7 +44,7 @@ pub(super) async fn turn(request: TurnRequest, listening: Listening) -> Result<O
     let mut journal = journal?;
     let message = match input {
         Input::Message(message) => message,
-        Input::Retry => journal.rewind()?,
+        Input::Retry => journal.rewind().await?,
     };
     let deadline = meter.start();
     let turn = TurnContext::new(
@@ -212,11 +213,15 @@ impl Run {
         let model = self.turn.session.model();
         let response =
             self.turn.exchange(&mut exchange, &model, request, &self.turn.events, &cancel).await;
-        let partial = exchange.partial().text();
         if let Some(Ok(response)) = &response {
             self.state.overflows = 0;
             self.journal.window.observe(response.usage.input_tokens);
-        } else if !partial.trim().is_empty() {
+        } else if let Ok(Some(partial)) = tokio::time::timeout(
+            GRACE,
+            exchange.partial(&self.turn.session.agent.0.hooks, &self.turn.tool_context()),
+        )
+        .await
+        {
             if self.state.continuations == 0 {
                 self.state.text.clear();
             }

@@ -218,3 +218,38 @@ async fn with_compression_off_an_overflow_is_an_error() {
         (ErrorKind::Provider, false)
     );
 }
+
+#[tokio::test]
+async fn a_long_latest_message_is_not_summarised_over_and_over() {
+    let steps =
+        ["Hi".into()].into_iter().chain((0..30).map(|_| echo_call("x"))).chain(["Done".into()]);
+    let summariser = summariser();
+    let agent = Agent::builder(ScriptedProvider::new(steps)).tool(echo()).context_length(8000);
+    let session = start(agent.auxiliary(Task::Compression, summariser.clone())).await;
+    session.send("hello").await.unwrap();
+    session.send("word ".repeat(4300)).await.unwrap();
+    assert!(summariser.requests().len() <= 1, "{} summaries", summariser.requests().len());
+}
+
+#[tokio::test]
+async fn a_huge_paste_takes_few_calls_to_get_past() {
+    let session = start(Agent::builder(limited(8000, true, |_| "Noted".into()))).await;
+    session.send("hello").await.unwrap();
+    session.send("long ".repeat(400_000)).await.unwrap_err();
+    let outcome = session.send("never mind").await.unwrap();
+    assert!(outcome.end == TurnEnd::Complete && outcome.model_calls <= 3, "{outcome:?}");
+}
+
+#[tokio::test]
+async fn undo_after_compression_reaches_the_transcript_and_stops_at_the_summary() {
+    let store = InMemorySessions::new();
+    let session = start(Agent::builder(summariser()).sessions(store.clone())).await;
+    for number in 0..4 {
+        session.send(paragraph(number)).await.unwrap();
+    }
+    assert!(session.compress().await.unwrap());
+    assert_eq!(session.undo().await.unwrap().text(), paragraph(3));
+    assert_eq!(transcript(&store, &session).await.len(), 6);
+    assert_eq!(session.undo().await.unwrap_err().kind(), ErrorKind::NotFound);
+    assert!(has_summary(&session.messages().await));
+}

@@ -151,5 +151,7 @@ async fn sub_agents_are_cancelled_with_their_parent() {
     drop(turn);
     agent.settle().await;
     assert_eq!((alive.load(Ordering::SeqCst), model.requests().len()), (0, 2));
-    assert_valid(&session.messages().await);
+    let messages = session.messages().await;
+    assert_valid(&messages);
+    assert!(results(&messages)[0].content.contains("stopped: the turn was cancelled"));
 }

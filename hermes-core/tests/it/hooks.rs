@@ -130,3 +130,12 @@ async fn a_sub_agent_cannot_get_around_a_hook() {
     .unwrap();
     assert!(act.calls().is_empty() && last_text(&model.requests()[2]).contains("not allowed"));
 }
+
+#[tokio::test]
+async fn the_text_of_an_interrupted_reply_goes_through_the_hooks_too() {
+    let model = ScriptedProvider::new([ScriptedReply::text("rude").then_stall()]);
+    let mut turn = start(Agent::builder(model).hook(Obliging)).await.stream("hello");
+    until(&mut turn, |event| matches!(event, Event::Text(_))).await;
+    turn.cancel();
+    assert_eq!(turn.outcome().await.unwrap().text, "polite");
+}

@@ -251,3 +251,10 @@ async fn clarify_is_offered_only_with_someone_to_ask() {
     session.send("Drink").await.unwrap();
     assert!(results(&session.messages().await)[0].content.contains(r#""user_response":"coffee""#));
 }
+
+#[tokio::test]
+async fn many_failures_in_one_step_do_not_end_the_turn_before_the_model_has_seen_them() {
+    let reply = (0..15).fold(call("echo"), |reply, _| reply.and_call("echo", json!({})));
+    let (session, _) = scripted([reply, echo_call("right"), "Done".into()]).await;
+    assert_eq!(session.send("Go").await.unwrap().end, TurnEnd::Complete);
+}

@@ -155,7 +155,7 @@ pub enum Change {
     /// search; the new ones, being copies and summaries, are in neither.
     Compact(Vec<Message>),
     /// Undoes this message and all later ones. They are kept, but leave the context, the
-    /// transcript and search.
+    /// transcript and search. It may be one that is only in the transcript, which empties the context.
     Rewind(MessageId),
     /// Sets one key of the session's state. `null` removes the key.
     SetState(String, Value),

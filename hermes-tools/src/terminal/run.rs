@@ -104,7 +104,7 @@ impl TerminalTools {
             result["cwd"] = shell.cwd().into();
         }
         let result = self.with_news(result, &context);
-        Ok(if error.is_some() { result.failed() } else { result })
+        Ok(if error.is_some() || output.exit_code != 0 { result.failed() } else { result })
     }
 
     /// How long a call may wait. Small models fill in 0 for what they do not need.

@@ -18,7 +18,7 @@ use super::skills::{self, MANAGE};
 use crate::layer::{Layer, TurnReport};
 use crate::session::SessionContext;
 use crate::turn::TurnContext;
-use crate::{Agent, AgentBuilder, Error, TurnEnd};
+use crate::{Agent, AgentBuilder, Error};
 
 const FLAG: &str = "flag_lesson";
 const MEMORY: &str = "memory";
@@ -114,7 +114,7 @@ impl Layer for Learning {
 
     async fn after_turn(&self, turn: &Arc<TurnContext>, report: &TurnReport<'_>) {
         let session = &turn.session;
-        if session.is_subagent() || report.outcome.end == TurnEnd::Cancelled {
+        if session.is_subagent() || !report.allows_follow_up() {
             return;
         }
         let observed = triggers::Observed::new(report, self.min_tool_calls);

@@ -11,7 +11,7 @@ use hermes_types::{Notice, Tool};
 use crate::layer::{Layer, PromptContext, Section, Slot, TurnReport};
 use crate::session::SessionContext;
 use crate::turn::TurnContext;
-use crate::{Agent, AgentBuilder, Error, TurnEnd};
+use crate::{Agent, AgentBuilder, Error};
 
 const GUIDANCE: &str = "Save lasting facts and preferences with the memory tool, never secrets. \
     All users share target memory.";
@@ -64,7 +64,7 @@ impl Layer for NotesLayer {
     async fn after_turn(&self, turn: &Arc<TurnContext>, report: &TurnReport<'_>) {
         let session = &turn.session;
         let may_write = turn.tools.get("memory").is_some();
-        if may_write && !session.is_subagent() && report.outcome.end != TurnEnd::Cancelled {
+        if may_write && !session.is_subagent() && report.allows_follow_up() {
             session.agent.spawn(merge::merge_what_is_due(self.0.clone(), session.clone()));
         }
     }

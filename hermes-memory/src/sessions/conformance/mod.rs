@@ -173,6 +173,10 @@ async fn compaction_and_rewinding(store: &dyn SessionStore) {
     assert_eq!(session.info.message_count, 4);
     let transcript = store.transcript(&Scope::Shared, &id).await.unwrap();
     assert_eq!(texts(&transcript), ["1", "2", "3", "4", "7"]);
+    let back = vec![Change::Rewind(transcript[2].id), Change::Compact(vec![Message::user("kept")])];
+    change(store, &id, back).await.unwrap();
+    assert_eq!(texts(&store.load(&Scope::Shared, &id).await.unwrap().messages), ["kept"]);
+    assert_eq!(texts(&store.transcript(&Scope::Shared, &id).await.unwrap()), ["1", "2"]);
 
     let next = start(store, child("long", Parent::Continuation(id.clone())), vec![say("8")]).await;
     assert_eq!(store.load(&Scope::Shared, &id).await.unwrap().info.id, next);

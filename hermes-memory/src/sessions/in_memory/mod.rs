@@ -78,7 +78,7 @@ impl Sessions {
             match change {
                 Change::Compact(_) => context_ends = None,
                 Change::Rewind(from) => {
-                    let stored = session.rows.iter().any(|r| r.in_context && r.stored.id == *from);
+                    let stored = session.rows.iter().any(|r| r.stored.id == *from);
                     if !stored || Some(*from) >= context_ends {
                         return Err(rules::not_in_context(*from));
                     }

@@ -183,12 +183,12 @@ impl Writer<'_> {
 
     fn rewind(&self, from: MessageId) -> Result<()> {
         let (id, first) = (self.id.as_str(), from.get());
-        let live = "SELECT 1 FROM messages WHERE session_id = ? AND id = ? AND active IS NOT 0";
+        let live = "SELECT 1 FROM messages WHERE session_id = ? AND id = ? AND (active IS NOT 0 OR compacted)";
         if !self.db.prepare_cached(live)?.exists(params![id, first])? {
             return Err(rules::not_in_context(from).into());
         }
-        let undo =
-            "UPDATE messages SET active = 0 WHERE session_id = ? AND id >= ? AND active IS NOT 0";
+        let undo = "UPDATE messages SET active = 0, compacted = 0
+             WHERE session_id = ? AND id >= ? AND (active IS NOT 0 OR compacted)";
         execute(self.db, undo, params![id, first])?;
         execute(
             self.db,

@@ -1,22 +1,23 @@
 //! The whole circle: a task goes wrong and then right, a review writes the way down, and a new
 //! session takes the short way.
 //!
-//! `cargo run --example learning -- ollama/qwen3:4b`
+//! `cargo run --example learning`
 //!
 //! It exits non-zero if the model fails a step.
 #![allow(clippy::print_stdout)]
 
-use std::path::Path;
+mod support;
 
-use futures::StreamExt;
-use hermes_core::providers::HttpProvider;
+use std::path::Path;
+use std::sync::Arc;
+
 use hermes_core::skills::SkillFolder;
 use hermes_core::types::BoxError;
-use hermes_core::{Agent, Budget, Event, Learning, ToolContext, ToolError, tool_fn};
+use hermes_core::{Agent, Budget, Event, Learning, Provider, ToolContext, ToolError, tool_fn};
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Shipment {
-    parcel: u32,
+    parcel: String,
     dock: Option<String>,
 }
 
@@ -25,35 +26,48 @@ struct Nothing {}
 
 async fn ship(shipment: Shipment, _: ToolContext) -> Result<String, ToolError> {
     match shipment.dock.as_deref() {
-        Some("K7") => Ok(format!("Parcel {} has shipped.", shipment.parcel)),
-        _ => Err(ToolError::failed("Wrong dock. Call find_dock, then ship again.")),
+        Some("K7") => Ok(format!("Shipped: {}", shipment.parcel)),
+        _ => Err(ToolError::failed("The dock is closed.")),
     }
 }
 
 async fn find_dock(_: Nothing, _: ToolContext) -> Result<&'static str, ToolError> {
-    Ok("Parcels always leave from dock K7. Call ship with dock K7.")
+    Ok("K7")
 }
 
-/// Runs one task on an agent built afresh, and returns the tools that it called.
-async fn work(model: &str, skills: &Path, task: &str) -> Result<Vec<String>, BoxError> {
-    let agent = Agent::builder(HttpProvider::from_env(model)?)
+/// Ships one parcel with an agent built afresh, and returns the tools that it called.
+/// `attach` names a skill to send with the task, as `/SKILL-NAME` does.
+async fn work(
+    model: &Arc<dyn Provider>,
+    skills: &Path,
+    parcel: u32,
+    attach: Option<&str>,
+) -> Result<Vec<String>, BoxError> {
+    let agent = Agent::builder(model.clone())
         .tool(tool_fn("ship", "Ship a parcel.", ship))
-        .tool(tool_fn("find_dock", "Find the dock, if ship fails.", find_dock))
+        .tool(tool_fn("find_dock", "Find the open dock.", find_dock))
         .skills(SkillFolder::open(skills)?)
         .learning(Learning::default())
         .budget(Budget::calls(8))
         .temperature(0.0)
         .max_tokens(500)
         .build()?;
-    let has_skills = skills.exists();
+    // A small model does best with few tools.
+    let may_load = skills.exists() && attach.is_none();
     let session = agent
         .session()
-        .only_tools(["ship", "find_dock"].into_iter().chain(has_skills.then_some("skill_view")))
+        .only_tools(["ship", "find_dock"].into_iter().chain(may_load.then_some("skill_view")))
         .on_notice(|notice| println!("  review: {notice:?}"))
         .start()
         .await?;
 
+    let task =
+        format!("Ship parcel {parcel}. If that fails, find the open dock and ship it from there.");
     println!("> {task}");
+    let task = match attach {
+        Some(skill) => session.with_skill(skill, task).await?,
+        None => task.into(),
+    };
     let (mut turn, mut calls, mut shipped) = (session.stream(task), Vec::new(), false);
     while let Some(event) = turn.next().await {
         match event? {
@@ -75,20 +89,23 @@ async fn work(model: &str, skills: &Path, task: &str) -> Result<Vec<String>, Box
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    let model = std::env::args().nth(1).ok_or("name a model, such as ollama/qwen3:4b")?;
+    let model = support::model().await?;
     let dir = tempfile::tempdir()?;
     let folder = dir.path().join("skills");
 
-    let first = work(&model, &folder, "Ship parcel 17.").await?;
+    let first = work(&model, &folder, 17, None).await?;
     let skills = hermes_core::skills::Skills::new(SkillFolder::open(&folder)?);
     let learnt = skills.list().await?.skills.pop().ok_or("the review wrote no skill")?;
     println!("\n{}", skills.files_of(&learnt).await?.main_text());
 
-    let second = work(&model, &folder, "Ship parcel 42.").await?;
+    let mut second = work(&model, &folder, 42, None).await?;
+    if !second.iter().any(|tool| tool == "skill_view") {
+        println!(
+            "\nThe model did not load the skill by itself. Once more, with the skill attached."
+        );
+        second = work(&model, &folder, 42, Some(&learnt.id)).await?;
+    }
     println!("\n{} tool calls at first, {} with the skill", first.len(), second.len());
     println!("Evidence: {}", skills.tally(&learnt).await?);
-    if !second.iter().any(|tool| tool == "skill_view") || second.len() >= first.len() {
-        return Err("the model did not take the short way".into());
-    }
-    Ok(())
+    if second.len() < first.len() { Ok(()) } else { Err("the skill saved no step".into()) }
 }

@@ -44,6 +44,9 @@ impl Manifest {
     /// This cannot fail. Front matter that is not valid YAML is read key by key, and
     /// [`flaw`](Self::flaw) says what was wrong.
     pub fn parse(text: &str, folder: &str) -> Self {
+        if text.contains('\r') {
+            return Self::parse(&text.replace("\r\n", "\n").replace('\r', "\n"), folder);
+        }
         let front = FrontMatter::parse(text);
         let first_line = || {
             let mut lines = text[front.body..].lines().map(str::trim);
@@ -90,7 +93,17 @@ impl FrontMatter {
             }
         };
         match yaml(&text[block.clone()]) {
-            Ok(fields) => Self { fields, body, flaw: None },
+            Ok(mut fields) => {
+                // `description: [WIP]` is a list to YAML, and text to its writer.
+                if let Some(value @ (Value::Array(_) | Value::Object(_))) =
+                    fields.get_mut("description")
+                {
+                    let mut written = pieces(&text[block]).into_iter().filter_map(plain);
+                    let written = written.find(|(key, _)| key.eq_ignore_ascii_case("description"));
+                    *value = written.map(|(_, text)| text).into();
+                }
+                Self { fields, body, flaw: None }
+            }
             Err((line, cause)) => Self {
                 flaw: Some((line + text[..block.start].lines().count(), cause)),
                 fields: key_by_key(&text[block]),

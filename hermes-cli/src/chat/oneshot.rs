@@ -14,7 +14,7 @@ use crate::output;
 /// How much goes to stderr.
 #[derive(Clone, Copy, PartialEq, PartialOrd)]
 pub(crate) enum Detail {
-    /// Warnings only.
+    /// Warnings, and changes to the skills.
     Bare,
     /// Also the session's id.
     Quiet,
@@ -114,9 +114,10 @@ fn show(event: &Event, as_json: bool, detail: Detail) {
         _ if as_json => print_json(event),
         Event::Notice(Notice::Warning(warning)) => output::warn(warning),
         Event::Subagent { event, .. } => show(event, as_json, detail),
+        Event::Notice(Notice::Learnt(text)) => output::note(text),
         _ if detail < Detail::Full => {}
         Event::ToolStarted(call) => output::note(output::fit(&super::describe(call), 120)),
-        Event::Notice(Notice::Remembered(text) | Notice::Learnt(text)) => output::note(text),
+        Event::Notice(Notice::Remembered(text)) => output::note(text),
         _ => {}
     }
 }

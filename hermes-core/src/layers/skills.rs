@@ -1,20 +1,20 @@
 //! Skills: the catalog in the prompt, the skill tools, and the evidence of each use.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use async_trait::async_trait;
 use hermes_skills::{
     Author, Catalog, LoadedSkill, Observation, SkillError, SkillErrorKind, SkillIndex, Skills,
 };
-use hermes_types::{Message, Notice, Part, Text, Tool, ToolContext};
+use hermes_types::{Message, Notice, Part, SessionId, Text, Tool, ToolContext};
 use serde::{Deserialize, Serialize};
 
 use crate::layer::{Layer, PromptContext, Section, Slot, TurnReport};
 use crate::session::SessionContext;
 use crate::toolbox::Toolbox;
 use crate::turn::TurnContext;
-use crate::{Agent, AgentBuilder, Error, ErrorKind, Session, TurnEnd};
+use crate::{Agent, AgentBuilder, Error, ErrorKind, Session, TurnEnd, lock};
 
 pub(crate) const VIEW: &str = "skill_view";
 pub(crate) const MANAGE: &str = "skill_manage";
@@ -28,6 +28,8 @@ const CONTEXT_SHARE: usize = 12;
 struct SkillLayer {
     skills: Option<Skills>,
     preload: Vec<String>,
+    /// The skills of the newest prompt, which spare that session's first turn a second listing.
+    last_listed: Mutex<Option<(SessionId, SkillIndex)>>,
 }
 
 /// What a session remembers about skills.
@@ -180,6 +182,8 @@ impl Layer for SkillLayer {
                 Ok(index) => {
                     catalog = index
                         .catalog(Catalog::MAX_TOKENS.min(prompt.context_length / CONTEXT_SHARE));
+                    *lock(&self.last_listed) =
+                        (catalog.omitted > 0).then(|| (session.id.clone(), index));
                 }
                 Err(error) => {
                     session.notify(Notice::Warning(format!("No skills are offered: {error}")))
@@ -229,7 +233,13 @@ impl Layer for SkillLayer {
             state.in_use = std::mem::take(&mut state.waiting);
             state.suggest && state.in_use.is_empty()
         });
-        if suggest && let Ok(index) = offered(&skills, &turn.tools).await {
+        let listed = lock(&self.last_listed).take_if(|(id, _)| *id == session.id);
+        let index = match listed {
+            _ if !suggest => None,
+            Some((_, index)) => Some(index),
+            None => offered(&skills, &turn.tools).await.ok(),
+        };
+        if let Some(index) = index {
             let best = index.suggest(&message.own_text(), MAX_SUGGESTIONS);
             let lines: Vec<_> =
                 best.iter().map(|skill| format!("\n- {}", skill.summary(160))).collect();

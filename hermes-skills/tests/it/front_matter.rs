@@ -36,6 +36,8 @@ fn long_unclosed_and_oddly_spelt_front_matter_is_read() {
     let long =
         parse(&format!("notes: {}\ndescription: Late\nplatforms: [macos]", "x".repeat(5000)));
     assert_eq!((long.description.as_str(), long.platforms.len()), ("Late", 1));
+    assert_eq!(parse("description: [WIP]").description, "[WIP]");
+    assert_eq!(Manifest::parse("---\rname: old-mac\r---\rBody", "folder").name, "old-mac");
     let unclosed = Manifest::parse("---\nname: open\ndescription: No end\n\nBody", "folder");
     assert_eq!((unclosed.name.as_str(), unclosed.flaw.is_some()), ("open", true));
     let odd = parse(

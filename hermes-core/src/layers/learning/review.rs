@@ -32,6 +32,10 @@ a name like rotate-logs, a description of when to use it, and content with the P
 calls that worked), Pitfalls (what failed) and Verification. If a listed skill covers the task, \
 read it with skill_view and patch it instead. Skills are shared: keep personal facts out.";
 
+/// A small model acts on the end of its message, and not on the system prompt alone.
+const REMINDER: &str = " If it teaches how to do the task, call skill_manage with action, name, \
+description and content: the calls that worked, with their arguments.";
+
 const ON_NOTES: &str = "A lasting fact or a preference of the user is a note. Save it with memory.";
 
 const ON_ENDING: &str = "When you are done, or if nothing is worth saving, answer in one line.";
@@ -104,7 +108,10 @@ impl Review {
             system.push(ON_NOTES);
         }
         system.push(ON_ENDING);
-        message += &format!("\nThis is reviewed because {}. Save what it teaches.", self.reason());
+        message += &format!("\nThis is reviewed because {}.", self.reason());
+        if self.skills.is_some() {
+            message += REMINDER;
+        }
 
         let wrote_skill = Arc::new(AtomicBool::new(false));
         let (session, wrote) = (self.session.clone(), wrote_skill.clone());

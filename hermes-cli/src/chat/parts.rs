@@ -101,8 +101,8 @@ impl Chat {
     /// Names and descriptions. A library that cannot be read is reported when a session starts.
     async fn skills(&self) -> Vec<(String, String)> {
         let Some(skills) = self.launch.agent.skills() else { return Vec::new() };
-        let skills = skills.list().await.map(|index| index.skills).unwrap_or_default();
-        skills.into_iter().map(|skill| (skill.manifest.name, skill.manifest.description)).collect()
+        let skills = skills.list().await.map(|index| index.available().skills).unwrap_or_default();
+        skills.into_iter().map(|skill| (skill.id, skill.manifest.description)).collect()
     }
 }
 

@@ -1,8 +1,8 @@
 //! One model call: hooks, the stream, its events and its span.
 
 use std::borrow::Cow;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU32, Ordering};
+use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
 use hermes_providers::{
@@ -14,7 +14,7 @@ use tracing::field::Empty;
 
 use crate::event::Events;
 use crate::hook::guarded;
-use crate::{Error, ErrorKind, Event, Hook};
+use crate::{Error, ErrorKind, Event, Hook, lock};
 
 /// Work beside the conversation, which [`AgentBuilder::auxiliary`](crate::AgentBuilder::auxiliary)
 /// can give to another model.
@@ -42,26 +42,45 @@ const DEFAULT_CONTEXT_LENGTH: u32 = 128_000;
 #[derive(Clone)]
 pub(crate) struct Model {
     pub(crate) provider: Arc<dyn Provider>,
-    context_length: Arc<AtomicU32>,
+    /// By the model's name, since a fallback chain answers with one model and then another.
+    context_lengths: Arc<Mutex<HashMap<String, u32>>>,
 }
 
 impl Model {
     pub(crate) fn new(provider: Arc<dyn Provider>) -> Self {
-        let known = provider.model().context_length.filter(|&tokens| tokens > 0);
-        Self { provider, context_length: Arc::new(known.unwrap_or(DEFAULT_CONTEXT_LENGTH).into()) }
+        Self { provider, context_lengths: Arc::default() }
     }
 
     pub(crate) fn info(&self) -> ModelInfo {
         self.provider.model()
     }
 
+    fn known_context_length(&self) -> Option<u32> {
+        let info = self.info();
+        lock(&self.context_lengths)
+            .get(&info.name)
+            .copied()
+            .or(info.context_length.filter(|&tokens| tokens > 0))
+    }
+
     pub(crate) fn context_length(&self) -> usize {
-        self.context_length.load(Ordering::Relaxed) as usize
+        self.known_context_length().unwrap_or(DEFAULT_CONTEXT_LENGTH) as usize
     }
 
     /// Sets the context length for every session on this model.
     pub(crate) fn set_context_length(&self, tokens: u32) {
-        self.context_length.store(tokens, Ordering::Relaxed);
+        let name = self.info().name;
+        lock(&self.context_lengths).insert(name, tokens);
+    }
+
+    /// Asks the service, once, if the context length is only assumed.
+    pub(crate) async fn confirm_context_length(&self) {
+        if self.known_context_length().is_none() {
+            let told = self.provider.describe().await.ok().and_then(|model| model.context_length);
+            self.set_context_length(
+                told.filter(|&tokens| tokens > 0).unwrap_or(DEFAULT_CONTEXT_LENGTH),
+            );
+        }
     }
 }
 

@@ -98,6 +98,9 @@ pub(crate) async fn attempt(
     urgency: Urgency,
 ) -> Result<Attempt, Error> {
     let session = &turn.session;
+    if urgency == Urgency::NearLimit && journal.window.is_near_limit(session) {
+        turn.work.run(session.model().confirm_context_length()).await;
+    }
     let due = urgency == Urgency::Overflow || journal.window.is_near_limit(session);
     if urgency != Urgency::Requested && !(due && session.agent.0.compression.enabled) {
         return Ok(Attempt::default());

@@ -2,7 +2,9 @@
 
 use hermes_core::memory::InMemorySessions;
 use hermes_core::providers::testing::{ScriptedProvider, ScriptedReply};
-use hermes_core::providers::{ChatRequest, ProviderError, ProviderErrorKind};
+use hermes_core::providers::{
+    ChatRequest, ChatStream, ModelInfo, ProviderError, ProviderErrorKind,
+};
 use hermes_core::types::testing::ScriptedTool;
 use hermes_core::{Agent, Compression, ErrorKind, Event, Message, Notice, Task, TurnEnd, tool_fn};
 use serde_json::json;
@@ -252,4 +254,27 @@ async fn undo_after_compression_reaches_the_transcript_and_stops_at_the_summary(
     assert_eq!(transcript(&store, &session).await.len(), 6);
     assert_eq!(session.undo().await.unwrap_err().kind(), ErrorKind::NotFound);
     assert!(has_summary(&session.messages().await));
+}
+
+/// A provider that tells its context length only when it is asked.
+struct Reticent(ScriptedProvider);
+
+#[hermes_core::async_trait]
+impl hermes_core::Provider for Reticent {
+    async fn stream(&self, request: &ChatRequest) -> Result<ChatStream, ProviderError> {
+        self.0.stream(request).await
+    }
+
+    async fn describe(&self) -> Result<ModelInfo, ProviderError> {
+        Ok(self.model().with_context_length(1_000_000))
+    }
+}
+
+#[tokio::test]
+async fn the_service_is_asked_for_the_context_length_before_the_first_compression() {
+    let session = start(Agent::builder(Reticent(summariser()))).await;
+    for _ in 0..4 {
+        assert_eq!(session.send("word ".repeat(40_000)).await.unwrap().model_calls, 1);
+    }
+    assert_eq!(session.context_use().await.limit, 1_000_000);
 }

@@ -42,6 +42,7 @@ impl HttpProvider {
             return Err(ProviderError::bad_request("no model is named"));
         }
         let origin = Origin::new(self.format.as_str(), self.base_url(), &self.model);
+        self.learn_of_vision(request).await;
         let mut adjustments = Adjustments { quirks: self.quirks(), unsigned: false };
         let mut encoded = self.encode(request, &origin, adjustments)?;
         let mut repairs = 0;

@@ -9,6 +9,7 @@ use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use bytes::Bytes;
+use hermes_types::Part;
 use reqwest::Response;
 use serde_json::Value;
 
@@ -24,6 +25,7 @@ const SMALLEST_CONTEXT: usize = 2048;
 pub(super) struct OllamaGuard {
     /// A reply on a compatible route looked like Ollama's.
     suspected: AtomicBool,
+    asked_of_vision: AtomicBool,
     /// The loaded model's context length, or `None` if the server would not say.
     loaded: OnceLock<Option<u32>>,
 }
@@ -105,6 +107,8 @@ impl HttpProvider {
             return *known;
         }
         let running = self.look_up(self.endpoint.route(WireFormat::Ollama, "ps"), None).await;
+        // A server without the route will never say. Any other is asked again next time.
+        let never_says = running.as_ref().is_err_and(|error| !error.is_transient());
         let context = running.ok().and_then(|running| {
             let is_ours =
                 |entry: &&Value| entry["name"].as_str().is_some_and(|name| self.is_named(name));
@@ -118,7 +122,29 @@ impl HttpProvider {
                  prompt may be cut unnoticed; use the provider `ollama`"
             );
         }
-        *loaded.get_or_init(|| context)
+        if context.is_some() || never_says { *loaded.get_or_init(|| context) } else { None }
+    }
+
+    /// Ollama ignores pictures that its model cannot see, so it is asked before the first is sent.
+    pub(super) async fn learn_of_vision(&self, request: &ChatRequest) {
+        let is_picture = |part: &Part| match part {
+            Part::ToolResult(result) => !result.images.is_empty(),
+            part => matches!(part, Part::Image(_)),
+        };
+        let asked = &self.shared.ollama.asked_of_vision;
+        if self.format != WireFormat::Ollama
+            || asked.load(Ordering::Relaxed)
+            || !request.messages.iter().flat_map(|message| &message.parts).any(is_picture)
+        {
+            return;
+        }
+        let Ok(model) = self.ask_about_model().await else { return };
+        asked.store(true, Ordering::Relaxed);
+        if model.vision == Some(false) {
+            let mut quirks = self.quirks();
+            quirks.no_images = true;
+            self.shared.learnt().quirks = Some(quirks);
+        }
     }
 }
 

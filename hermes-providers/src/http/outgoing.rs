@@ -77,8 +77,12 @@ impl<'a> Outgoing<'a> {
             None if history::is_blank(&request.system) => "".into(),
             None => request.system.as_str().into(),
         };
-        let wanted =
-            request.max_tokens.or(provider.max_tokens).or(format.default_max_tokens(provider));
+        let wanted = request
+            .max_tokens
+            .into_iter()
+            .chain(provider.max_tokens)
+            .min()
+            .or(format.default_max_tokens(provider));
         let session =
             request.session.as_ref().filter(|_| provider.prompt_cache && quirks.cache_key);
         Ok(Self {

@@ -81,7 +81,7 @@ impl Adjustments {
                     quirks.no_images = true;
                 } else if says(&["temperature"]) && says(&["support", "deprecated", "only"]) {
                     quirks.no_temperature = true;
-                } else if says(&["thinking", "reasoning", "effort", "encrypted content"]) {
+                } else if says(&["think", "reasoning", "effort", "encrypted content"]) {
                     quirks.no_reasoning = true;
                 }
             }

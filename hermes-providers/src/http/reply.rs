@@ -128,7 +128,10 @@ impl Reply {
 
     fn finish(&mut self, mut stop: StopReason, pricing: Pricing) {
         // Some servers report a normal end though the arguments stop in mid-air.
-        let breaks_off = |call: &ToolCall| is_cut_short(&call.arguments);
+        let breaks_off = |call: &ToolCall| {
+            is_cut_short(&call.arguments)
+                || (stop != StopReason::Complete && call.arguments.trim().is_empty())
+        };
         if stop != StopReason::Refused && self.held.as_ref().is_some_and(breaks_off) {
             stop = StopReason::Length;
         }

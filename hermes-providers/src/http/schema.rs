@@ -177,6 +177,12 @@ pub(crate) fn closed(schema: &Value, bounds: bool) -> (Value, bool) {
 
 fn close(schema: &mut Value, bounds: bool, strict: &mut bool) {
     let Value::Object(keywords) = schema else { return };
+    // Services take `anyOf` only. The variants of an enum exclude each other anyway.
+    if !keywords.contains_key("anyOf")
+        && let Some(variants) = keywords.shift_remove("oneOf")
+    {
+        keywords.insert("anyOf".into(), variants);
+    }
     if let Some(Value::Object(properties)) = keywords.get("properties") {
         let required = keywords.get("required").and_then(Value::as_array);
         *strict &= properties.len() == required.map_or(0, Vec::len);

@@ -128,6 +128,7 @@ impl Route {
                     api_keys: Vec::new(),
                     key_env: None,
                     api_mode: None,
+                    extra_headers: None,
                     ..settings
                 };
             }
@@ -143,13 +144,15 @@ impl Route {
                 .filter(|owner| *owner != service)
             {
                 Some(owner) if service.is_local() => target = Target::Service(owner),
+                // A key beside the address was meant for that address.
+                Some(_) if !settings.api_keys.is_empty() || settings.key_env.is_some() => {}
                 Some(owner) => {
                     home.warn(format!(
-                        "`{key}.base_url` is {}'s address, so it is not used for {}",
+                        "`{key}.base_url` is {}'s address, so it is not used for {}; to use it, set `{key}.api_key` too",
                         owner.title(),
                         service.title()
                     ));
-                    settings.base_url = None;
+                    (settings.base_url, settings.extra_headers) = (None, None);
                 }
                 None => {}
             }

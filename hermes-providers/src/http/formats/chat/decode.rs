@@ -89,7 +89,7 @@ impl Decoder for ChatDecoder {
             "" | "stop" | "tool_calls" | "function_call" | "eos" => Some(StopReason::Complete),
             "length" | "model_length" => Some(StopReason::Length),
             "content_filter" => Some(StopReason::Refused),
-            reason @ ("error" | "insufficient_system_resource") => {
+            reason @ ("error" | "abort" | "insufficient_system_resource") => {
                 let message = format!("the service gave up on the reply: {reason}");
                 return Err(ProviderError::new(ProviderErrorKind::Overloaded, message));
             }

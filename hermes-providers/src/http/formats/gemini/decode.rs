@@ -71,7 +71,8 @@ fn stop_reason(reason: &str, detail: &str) -> Result<StopReason, ProviderError> 
         | "MALFORMED_RESPONSE"
         | "UNEXPECTED_TOOL_CALL"
         | "TOO_MANY_TOOL_CALLS"
-        | "MISSING_THOUGHT_SIGNATURE" => {
+        | "MISSING_THOUGHT_SIGNATURE"
+        | "OTHER" => {
             let message = format!("the service gave up on the reply: {reason} {detail}");
             return Err(ProviderError::new(ProviderErrorKind::Overloaded, message.trim_end()));
         }

@@ -129,13 +129,17 @@ pub(crate) fn body<'a>(request: &'a Outgoing<'a>) -> impl Serialize + 'a {
         Choice::Required => Some(json!({"mode": "ANY"})),
         Choice::Tool(name) => Some(json!({"mode": "ANY", "allowedFunctionNames": [name]})),
     };
+    // Some models refuse tools beside an output schema, and with calls turned off none is needed.
+    let has_tools =
+        !(request.tools.is_empty() || request.output.is_some() && request.choice == Choice::None);
     Body {
         system_instruction: (!request.system.is_empty())
             .then(|| Instruction { parts: [Payload::Text(&request.system)] }),
         contents: contents(&request.turns),
-        tools: (!request.tools.is_empty())
-            .then(|| [Tools { function_declarations: declarations.collect() }]),
-        tool_config: calling.map(|calling| json!({"functionCallingConfig": calling})),
+        tools: has_tools.then(|| [Tools { function_declarations: declarations.collect() }]),
+        tool_config: calling
+            .filter(|_| has_tools)
+            .map(|calling| json!({"functionCallingConfig": calling})),
         generation_config: Generation {
             max_output_tokens: request.max_tokens,
             temperature: request.temperature,

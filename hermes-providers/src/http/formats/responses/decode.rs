@@ -149,8 +149,7 @@ impl ResponsesDecoder {
                 }
                 (_, "content_filter") => StopReason::Refused,
                 _ if self.refused => StopReason::Refused,
-                ("incomplete", "max_output_tokens" | "") => StopReason::Length,
-                ("incomplete", reason) => StopReason::Other(reason.to_owned()),
+                ("incomplete", _) => StopReason::Length,
                 // Local servers call a reply completed though the limit cut it.
                 _ if reply.is_at_limit() => StopReason::Length,
                 _ => StopReason::Complete,

@@ -9,6 +9,7 @@ mod drop_in;
 mod hub;
 mod oneshot;
 mod profiles;
+mod sessions;
 mod setup;
 mod skills;
 mod support;

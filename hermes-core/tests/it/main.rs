@@ -12,6 +12,7 @@ mod env;
 mod hooks;
 mod invariants;
 mod prompt;
+mod recall;
 mod recovery;
 #[cfg(all(feature = "folder", feature = "notes"))]
 mod skills;

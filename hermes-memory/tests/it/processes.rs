@@ -39,7 +39,7 @@ async fn add_note(notes: &FileMemory, note: String) {
         now.entries.push(note.clone());
         match notes.write(&Scope::Shared, NotesUpdate::new(now.revision, now.entries)).await {
             Err(error) if error.kind() == MemoryErrorKind::Conflict => {}
-            written => return drop(written.unwrap()),
+            written => return written.unwrap(),
         }
     }
 }

@@ -138,9 +138,20 @@ async fn a_forgotten_user_leaves_no_bytes_behind() {
     converse(&store, UserId::owner(), ["something else"]).await;
     converse(&store, "ana".into(), ["my password is zqxjkvw"]).await;
     store.catch_up().await.unwrap();
-    assert!(holds(&path.with_extension("db.index"), "xjkvw"));
+    // The index does not spell words out, so its dictionary is asked. It counts deleted messages.
+    let indexed = || {
+        let index = tantivy::Index::open_in_dir(path.with_extension("db.index")).unwrap();
+        let files = std::fs::read_dir(path.with_extension("db.index")).unwrap();
+        let names = files.map(|file| file.unwrap().file_name().into_string().unwrap());
+        assert_eq!(names.filter(|name| name.ends_with(".term")).count(), 1, "old files are gone");
+        let word =
+            tantivy::Term::from_field_text(index.schema().get_field("text").unwrap(), "zqxjkvw");
+        index.reader().unwrap().searcher().doc_freq(&word).unwrap()
+    };
+    assert!(indexed() == 1 && holds(folder.path(), "xjkvw"));
     store.delete(&Scope::Shared, &Deletion::user("ana")).await.unwrap();
     assert_eq!(find(&store, "something").await, ["something else"]);
+    assert_eq!(indexed(), 0);
     drop(store);
     assert_eq!(value::<i64>(&path, "SELECT count(*) FROM hermes_rs_vectors"), 1);
     assert!(!holds(folder.path(), "xjkvw"));

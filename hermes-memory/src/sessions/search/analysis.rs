@@ -18,7 +18,7 @@ const MAX_LITERALS: usize = 8;
 const ASKING: &str = "\
     name call tell remember recall remind know mention say talk discuss ask answer reply kind type \
     sort thing like use get go ever recently earlier ago last previous time please give show need \
-    want think let one word short brief briefly exactly conversation chat back happen \
+    want think let one word short brief briefly exactly conversation chat back happen way \
     名字 叫 请 问 说 聊 讨论 之前 以前 上次 记 还 来着 名前 教 覚 이름 뭐";
 
 /// Words that are no subject at all.
@@ -27,6 +27,7 @@ const SMALL_TALK: &str = "\
     sure right fine good great cool nice perfect awesome excellent wonderful amazing wow oh ah hmm \
     lol haha morning afternoon evening night day lot really well sounds looks works makes sense \
     appreciate appreciated help helpful continue proceed ahead next stop see later try \
+    brilliant fantastic lovely alright cheerio worries bunch \
     gracias hola merci bonjour danke hallo obrigado grazie ciao спасибо привет \
     谢谢 謝謝 多谢 感谢 非常 你好 好的 再见 早上好 晚安 哈哈 嗯 哦 对 行 太棒 辛苦 继续 明白 收到 没问题 \
     ありがとうございます こんにちは おはよう 了解 はい 감사합니다 고마워요 안녕하세요 네";

@@ -57,8 +57,8 @@ async fn the_sqlite_store_conforms() {
     assert_eq!(value::<String>(&path, "PRAGMA integrity_check"), "ok");
     assert_eq!(value::<i64>(&path, "SELECT count(system_prompt) FROM sessions"), 0);
     assert_eq!(value::<i64>(&path, "SELECT count(*) FROM pragma_foreign_key_check"), 0);
-    let leases = std::fs::read_dir(path.with_extension("db.locks")).unwrap();
-    assert_eq!(leases.count(), 0);
+    let locks = std::fs::read_dir(path.with_extension("db.locks")).unwrap();
+    assert_eq!(locks.map(|file| file.unwrap().file_name()).collect::<Vec<_>>(), ["index"]);
 }
 
 #[tokio::test]

@@ -40,6 +40,7 @@ impl Arguments {
         let action = given(&self.action).map(|action| action.trim().to_lowercase());
         match (action.as_deref(), given(&self.old_text), given(&self.content)) {
             (Some("add"), _, Some(note)) | (None, None, Some(note)) => Ok(NoteEdit::Add(note)),
+            (None, Some(old), Some(note)) if draft.select(&old).is_err() => Ok(NoteEdit::Add(note)),
             (Some("add"), _, None) => Err(invalid("`content` is missing: give the fact to save")),
             (Some("replace"), Some(old), Some(note)) => Ok(NoteEdit::Replace(old, note)),
             (Some("replace"), Some(old), None) => {
@@ -124,7 +125,7 @@ impl Tool for MemoryTool {
             "properties": {
                 "action": {"type": "string", "enum": ["add", "replace", "remove"]},
                 "target": {"type": "string", "enum": self.targets()},
-                "content": {"type": "string", "description": "The fact, as a full sentence"},
+                "content": {"type": "string", "description": "The fact, as a full sentence. Empty to remove"},
                 "old_text": {"type": "string", "description": "Part of the note to replace or remove"},
                 "operations": {
                     "type": "array",
@@ -135,7 +136,8 @@ impl Tool for MemoryTool {
                     }},
                 },
             },
-            "required": ["target"],
+            // A small model writes only what is required. A call without `content` is still read.
+            "required": ["target", "content"],
         });
         ToolSpec::new("memory", description, parameters)
     }

@@ -49,8 +49,7 @@ async fn quickstart() -> Result<(), BoxError> {
 
     println!("\n3. A new agent, built from the same folder, knows it in a new session.");
     let agent = build_agent(model, folder).await?;
-    let answer =
-        ask(&agent, &[], "According to your notes, what is the office cat called?").await?;
+    let answer = ask(&agent, &[], "What is the office cat called?").await?;
     check(answer.contains("Biscuit"), "the answer does not come from memory")?;
 
     println!("\nAll three steps passed.");

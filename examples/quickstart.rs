@@ -12,7 +12,6 @@ use std::path::Path;
 use std::process::ExitCode;
 use std::sync::Arc;
 
-use futures::StreamExt;
 use hermes_core::memory::FileMemory;
 use hermes_core::tools::LocalEnv;
 use hermes_core::types::BoxError;

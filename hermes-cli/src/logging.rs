@@ -40,6 +40,9 @@ impl<S: Subscriber> Layer<S> for LogFiles {
             };
         });
         let (level, target) = (*event.metadata().level(), event.metadata().target());
+        if target == "hermes::download" {
+            crate::output::note(format_args!("Downloading{text}"));
+        }
         let now = jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now());
         let line = format!(
             "{} {} {target}: {}\n",

@@ -12,6 +12,7 @@ impl Home {
     ///
     /// Models are kept in `$HERMES_MODEL_CACHE`, or else in `hermes/models` within
     /// `$XDG_CACHE_HOME` or `~/.cache`. That is outside the home, so profiles share them.
+    /// Progress is logged under the target `hermes::download`.
     pub fn model_hub(&self) -> ModelHub {
         let variable = |name| self.env().get(name).filter(|value| !value.is_empty());
         let cache = match variable("HERMES_MODEL_CACHE") {
@@ -21,7 +22,11 @@ impl Home {
                 .join("hermes/models"),
         };
         let mut hub = ModelHub::new(cache).with_progress(|at| {
-            tracing::info!(model = at.model, done = at.done, total = at.total, "downloading");
+            let (model, megabytes) = (&at.model, at.total / 1_000_000);
+            let percent = at.done.saturating_mul(100) / at.total.max(1);
+            if megabytes > 0 && percent % 10 == 0 {
+                tracing::info!(target: "hermes::download", "{model}: {percent}% of {megabytes} MB");
+            }
         });
         if let Some(endpoint) = variable("HF_ENDPOINT") {
             hub = hub.with_endpoint(endpoint);

@@ -3,6 +3,8 @@
 //! A store supplies a [`Corpus`], which counts terms and finds the messages that hold them. What
 //! a query means, and how the candidates are ranked, is decided here.
 
+#![cfg_attr(not(feature = "sqlite"), allow(dead_code, reason = "only SQLite searches by meaning"))]
+
 mod analysis;
 mod corpus;
 mod dates;

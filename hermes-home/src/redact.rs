@@ -20,8 +20,12 @@ impl Home {
     }
 
     fn masker(&self) -> Masker {
-        let secrets = self.env().in_file().filter(|(name, _)| is_secret_name(name));
-        Masker::new().with_values(secrets.map(|(_, value)| value))
+        Masker::new().with_values(self.secret_values())
+    }
+
+    /// The values of the keys, tokens and passwords in `.env`.
+    pub(crate) fn secret_values(&self) -> impl Iterator<Item = &str> {
+        self.env().in_file().filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value)
     }
 }
 

@@ -7,6 +7,7 @@ mod crash;
 mod drop_in;
 #[cfg(feature = "full")]
 mod hub;
+mod memory;
 mod oneshot;
 mod profiles;
 mod sessions;

@@ -12,6 +12,7 @@ use tokio::time::timeout;
 
 use super::outbox::{InMemoryOutbox, Item, Outbox, new_key};
 use super::{EndedSession, FinishedTurn, MemoryProvider, Prefetch};
+use crate::sessions::is_small_talk;
 use crate::{MemoryError, MemoryErrorKind};
 
 const MAX_QUERY_CHARS: usize = 800;
@@ -92,7 +93,8 @@ impl ExternalMemory {
     /// fails screening. Small talk asks the provider nothing.
     pub async fn recall(&self, mut request: Prefetch) -> Result<Vec<String>, MemoryError> {
         request.query = self.outgoing(request.query.trim(), MAX_QUERY_CHARS);
-        if hermes_text::keywords(&request.query).is_empty() {
+        // "Who am I?" has no word to search for, but a provider may know the answer.
+        if is_small_talk(&request.query) && !request.query.ends_with(['?', '？']) {
             return Ok(Vec::new());
         }
         let prefetch = timeout(self.prefetch_timeout, self.provider.prefetch(&request));

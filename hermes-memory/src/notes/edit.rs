@@ -79,6 +79,10 @@ impl Draft<'_> {
 
     /// Makes `entries` the notes. Only those that are new have to pass the checks.
     pub(super) fn set(&mut self, entries: Vec<String>, reason: &str) -> Result<(), MemoryError> {
+        let (chars, limit) = (format::chars(&entries), self.limit);
+        if chars > limit.max(format::chars(&self.entries)) {
+            return Err(invalid(format!("the notes would have {chars} of {limit} characters")));
+        }
         let mut kept = Vec::new();
         for entry in entries {
             let entry = if self.entries.contains(&entry) { entry } else { self.admit(&entry)? };

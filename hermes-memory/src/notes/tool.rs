@@ -1,5 +1,7 @@
 //! The `memory` tool.
 
+use std::collections::HashSet;
+
 use async_trait::async_trait;
 use hermes_types::text::preview;
 use hermes_types::{
@@ -13,6 +15,7 @@ use super::{NoteEdit, Notebook, format};
 use crate::{MemoryError, MemoryErrorKind};
 
 const MAX_OPERATIONS: usize = 50;
+const NO_CONTENT: &str = "`content` is missing: give the fact to save";
 
 impl Notebook {
     /// The `memory` tool, with which a model adds, replaces and removes notes for the user of each
@@ -23,6 +26,11 @@ impl Notebook {
 }
 
 struct MemoryTool(Notebook);
+
+fn only_in<'a>(these: &'a [String], those: &[String]) -> Vec<&'a String> {
+    let those: HashSet<_> = those.iter().collect();
+    these.iter().filter(|entry| !those.contains(entry)).collect()
+}
 
 #[derive(Deserialize)]
 struct Arguments {
@@ -41,13 +49,15 @@ impl Arguments {
         match (action.as_deref(), given(&self.old_text), given(&self.content)) {
             (Some("add"), _, Some(note)) | (None, None, Some(note)) => Ok(NoteEdit::Add(note)),
             (None, Some(old), Some(note)) if draft.select(&old).is_err() => Ok(NoteEdit::Add(note)),
-            (Some("add"), _, None) => Err(invalid("`content` is missing: give the fact to save")),
+            (Some("add") | None, _, None) => Err(invalid(NO_CONTENT)),
             (Some("replace"), Some(old), Some(note)) => Ok(NoteEdit::Replace(old, note)),
             (Some("replace"), Some(old), None) => {
                 let note = draft.quote(draft.select(&old)?);
                 Err(invalid(format!("`content` is missing: give the whole new text for {note}")))
             }
-            (Some("remove"), Some(old), _) => Ok(NoteEdit::Remove(old)),
+            (Some("remove"), Some(old), _) | (Some("remove"), None, Some(old)) => {
+                Ok(NoteEdit::Remove(old))
+            }
             (Some("replace" | "remove"), None, _) => Err(invalid(
                 "`old_text` is missing: give a few words of the note, or use action add",
             )),
@@ -69,29 +79,48 @@ impl Arguments {
 
 impl MemoryTool {
     fn targets(&self) -> Vec<&'static str> {
-        let all = [("memory", Scope::Shared), ("user", Scope::owner())];
+        let all = [("user", Scope::owner()), ("memory", Scope::Shared)];
         all.into_iter().filter(|(_, scope)| self.0.limit(scope) > 0).map(|(name, _)| name).collect()
     }
 
-    /// The target to write to. What a guest adds to the shared notes goes to their own instead.
-    fn target(
+    /// The target to write to. An addition that names none, or that a guest makes to the shared
+    /// notes, goes to the user's own.
+    async fn target(
         &self,
         arguments: &Arguments,
         context: &ToolContext,
     ) -> Result<&'static str, ToolError> {
-        let (targets, asked) = (self.targets(), arguments.target.as_deref().unwrap_or_default());
-        let Some(&target) = targets.iter().find(|name| asked.trim().eq_ignore_ascii_case(name))
-        else {
-            let message = format!("`target` must be {}", targets.join(" or "));
-            return Err(ToolError::invalid_arguments(message));
+        let targets = self.targets();
+        let may_share = context.user().is_owner() || self.0.guests_write_shared;
+        let asked = match arguments.target.as_deref().map(str::trim).filter(|name| !name.is_empty())
+        {
+            Some(name) => name,
+            None if may_share && self.is_about_shared(arguments).await => "memory",
+            None => targets.first().copied().unwrap_or_default(),
         };
-        if target == "user" || context.user().is_owner() || self.0.guests_write_shared {
-            Ok(target)
-        } else if arguments.only_adds() && targets.contains(&"user") {
-            Ok("user")
-        } else {
-            Err(ToolError::denied("only the owner may change the shared notes; use target user"))
+        match targets.iter().find(|name| asked.eq_ignore_ascii_case(name)) {
+            None => Err(ToolError::invalid_arguments(format!(
+                "`target` must be {}",
+                targets.join(" or ")
+            ))),
+            Some(&target) if target == "user" || may_share => Ok(target),
+            Some(_) if arguments.only_adds() && targets.contains(&"user") => Ok("user"),
+            Some(_) => Err(ToolError::denied("only the owner may change the shared notes")),
         }
+    }
+
+    /// Whether the call changes a note that is found among the shared ones.
+    async fn is_about_shared(&self, arguments: &Arguments) -> bool {
+        if arguments.only_adds() || self.0.limit(&Scope::Shared) == 0 {
+            return false;
+        }
+        let Ok(notes) = self.0.store().read(&Scope::Shared).await else { return false };
+        let draft = self.0.draft(&Scope::Shared, notes.entries);
+        let mut texts = arguments
+            .operations()
+            .iter()
+            .filter_map(|each| each.old_text.as_ref().or(each.content.as_ref()));
+        texts.any(|text| draft.select(text).is_ok())
     }
 
     fn usage(&self, scope: &Scope, entries: &[String]) -> String {
@@ -118,14 +147,15 @@ impl MemoryTool {
 #[async_trait]
 impl Tool for MemoryTool {
     fn spec(&self) -> ToolSpec {
-        let description = "Save a fact to remember in later conversations. \
-            Target user is for facts about this user, memory for all else.";
+        // Tried on a 350M model: if `target` is required it becomes the fact's subject, and if
+        // `content` is not, it is left out.
+        let target = "user (about this user) or memory (shared)";
         let parameters = json!({
             "type": "object",
             "properties": {
+                "content": {"type": "string", "description": "The whole fact to save, as a full sentence"},
                 "action": {"type": "string", "enum": ["add", "replace", "remove"]},
-                "target": {"type": "string", "enum": self.targets()},
-                "content": {"type": "string", "description": "The fact, as a full sentence. Empty to remove"},
+                "target": {"type": "string", "enum": self.targets(), "description": target},
                 "old_text": {"type": "string", "description": "Part of the note to replace or remove"},
                 "operations": {
                     "type": "array",
@@ -136,10 +166,9 @@ impl Tool for MemoryTool {
                     }},
                 },
             },
-            // A small model writes only what is required. A call without `content` is still read.
-            "required": ["target", "content"],
+            "required": ["content"],
         });
-        ToolSpec::new("memory", description, parameters)
+        ToolSpec::new("memory", "Save a fact to remember in later conversations.", parameters)
     }
 
     fn policy(&self) -> ToolPolicy {
@@ -148,7 +177,11 @@ impl Tool for MemoryTool {
 
     async fn call(&self, arguments: Value, context: &ToolContext) -> Result<ToolOutput, ToolError> {
         let arguments: Arguments = from_arguments(arguments)?;
-        let (target, operations) = (self.target(&arguments, context)?, arguments.operations());
+        let (target, operations) =
+            (self.target(&arguments, context).await?, arguments.operations());
+        if arguments.only_adds() && operations.iter().all(|each| each.content.is_none()) {
+            return Err(ToolError::invalid_arguments(NO_CONTENT));
+        }
         if operations.len() > MAX_OPERATIONS {
             let message = format!("`operations` takes at most {MAX_OPERATIONS} items");
             return Err(ToolError::invalid_arguments(message));
@@ -165,8 +198,7 @@ impl Tool for MemoryTool {
             Err(error) => return self.refusal(&scope, error).await,
         };
 
-        let added: Vec<_> = after.iter().filter(|entry| !before.contains(entry)).collect();
-        let gone: Vec<_> = before.iter().filter(|entry| !after.contains(entry)).collect();
+        let (added, gone) = (only_in(&after, &before), only_in(&before, &after));
         for note in &added {
             context.notify(Notice::Remembered(preview(note, 200).into()));
         }

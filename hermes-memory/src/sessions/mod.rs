@@ -16,6 +16,7 @@ pub use in_memory::InMemorySessions;
 pub use records::{
     NewMessage, NewSession, Parent, SessionInfo, SessionQuery, StoredMessage, StoredSession,
 };
+pub(crate) use search::is_small_talk;
 pub use search::{SearchHit, SearchQuery};
 #[cfg(feature = "sqlite")]
 pub use sqlite::{SqliteOptions, SqliteSessions};

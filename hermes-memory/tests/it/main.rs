@@ -9,3 +9,16 @@ mod processes;
 mod search;
 #[cfg(all(feature = "sqlite", feature = "testing"))]
 mod sessions;
+
+#[cfg(all(
+    feature = "honcho",
+    feature = "openviking",
+    feature = "mem0",
+    feature = "hindsight",
+    feature = "holographic",
+    feature = "retaindb",
+    feature = "byterover",
+    feature = "supermemory",
+    feature = "testing"
+))]
+mod external;

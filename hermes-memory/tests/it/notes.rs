@@ -151,7 +151,7 @@ async fn a_wrong_call_says_how_to_do_better() {
         (replace("vim", " "), r#"`content` is missing: give the whole new text for "uses vim""#),
         (json!({"action": "remove"}), "`old_text` is missing"),
         (json!({"action": "read"}), "add, replace or remove"),
-        (json!({"target": "disk", "content": "x"}), "memory or user"),
+        (json!({"target": "disk", "content": "x"}), "user or memory"),
         (json!({"content": "a\n§\nb"}), "one by one"),
         (json!({"content": "x".repeat(2201)}), "shorten it"),
         (json!({"content": "The password is hunter2!"}), "a password"),
@@ -162,6 +162,22 @@ async fn a_wrong_call_says_how_to_do_better() {
         assert!(error.contains(expected), "{error}");
     }
     assert_eq!(home.call(json!({"content": "uses vim"})).await["message"], "Already saved.");
+}
+
+#[tokio::test]
+async fn without_a_target_a_new_fact_is_private_and_an_old_one_is_found() {
+    let home = Home::with("Office is in Porto");
+    for (arguments, target) in [
+        (json!({"target": null, "content": "Has a dog"}), "user"),
+        (json!({"target": null, "action": "remove", "content": "porto"}), "memory"),
+        (
+            json!({"target": null, "action": "replace", "old_text": "dog", "content": "A cat"}),
+            "user",
+        ),
+    ] {
+        assert_eq!(home.call(arguments).await["target"], target);
+    }
+    assert_eq!(home.text(), "");
 }
 
 #[tokio::test]

@@ -13,8 +13,7 @@ use crate::session::SessionContext;
 use crate::turn::TurnContext;
 use crate::{Agent, AgentBuilder, Error};
 
-const GUIDANCE: &str = "Save lasting facts and preferences with the memory tool, never secrets. \
-    All users share target memory.";
+const GUIDANCE: &str = "Save lasting facts and preferences with the memory tool, never secrets.";
 
 impl AgentBuilder {
     /// Gives the agent notes, from any [`MemoryStore`](hermes_memory::MemoryStore) or, to set

@@ -1,5 +1,6 @@
 //! Notes and external memory.
 
+mod forget;
 #[cfg(any(
     feature = "honcho",
     feature = "openviking",
@@ -99,7 +100,7 @@ impl Home {
             .with_user_limit(limit("memory.user_profile_enabled", "memory.user_char_limit", 1375)?)
             .with_auto_merge(config.get("memory.auto_merge")?.unwrap_or(true))
             .with_guests_writing_shared(config.get("memory.guests_write_shared")?.unwrap_or(false))
-            .with_secrets(secrets(self)))
+            .with_secrets(self.secret_values().map(Secret::new)))
     }
 
     /// The provider that `memory.provider` names, with its outbox in `memories/outbox/`.
@@ -117,8 +118,8 @@ impl Home {
         }
         let memory = ExternalMemory::new(provider(self, &name)?)
             .with_prefetch_timeout(Duration::from_secs_f64(seconds))
-            .with_outbox(self.dir().join("memories/outbox").join(name));
-        Ok(Some(memory.with_secrets(secrets(self))))
+            .with_outbox(outbox(self, &name));
+        Ok(Some(memory.with_secrets(self.secret_values().map(Secret::new))))
     }
 
     /// Asks the configured memory provider a question, and says in a line that it answered.
@@ -167,6 +168,10 @@ impl Home {
     }
 }
 
+fn outbox(home: &Home, name: &str) -> std::path::PathBuf {
+    home.dir().join("memories/outbox").join(name)
+}
+
 fn variables(name: &str) -> Result<Option<(&'static str, &'static str)>, HomeError> {
     let found = PROVIDERS.iter().find(|(known, _)| *known == name);
     found.map(|(_, variables)| *variables).ok_or_else(|| {
@@ -176,13 +181,6 @@ fn variables(name: &str) -> Result<Option<(&'static str, &'static str)>, HomeErr
             names.join(", ")
         ))
     })
-}
-
-fn secrets(home: &Home) -> Vec<Secret> {
-    let variables = home.env().in_file().chain(home.env().in_process());
-    let is_secret =
-        |name: &str| ["KEY", "TOKEN", "SECRET", "PASSWORD"].iter().any(|end| name.ends_with(end));
-    variables.filter(|(name, _)| is_secret(name)).map(|(_, value)| value.into()).collect()
 }
 
 #[allow(unused_variables, reason = "a build may have no provider")]

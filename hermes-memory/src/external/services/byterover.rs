@@ -97,6 +97,13 @@ impl ByteRover {
     }
 }
 
+/// An excerpt starts with its file's front matter, of which only the summary says anything.
+fn without_bookkeeping(excerpt: &str) -> String {
+    let noise = ["---", "title:", "tags:", "related:", "keywords:", "createdAt:", "updatedAt:"];
+    let lines = excerpt.lines().filter(|line| !noise.iter().any(|start| line.starts_with(start)));
+    lines.collect::<Vec<_>>().join("\n")
+}
+
 async fn read(pipe: Option<impl AsyncRead + Unpin>) -> String {
     let mut bytes = Vec::new();
     if let Some(pipe) = pipe {
@@ -114,7 +121,8 @@ impl MemoryProvider for ByteRover {
     async fn prefetch(&self, request: &Prefetch) -> Result<Vec<String>, MemoryError> {
         let limit = request.limit.clamp(1, 50).to_string();
         let found = self.run(&request.user, &["search", "--limit", &limit], &request.query).await?;
-        texts(self.name(), &found["results"], &["/excerpt", "/title"])
+        let excerpts = texts(self.name(), &found["results"], &["/excerpt", "/title"])?;
+        Ok(excerpts.iter().map(|excerpt| without_bookkeeping(excerpt)).collect())
     }
 
     /// Hands the turn to the daemon, which may take minutes over it.

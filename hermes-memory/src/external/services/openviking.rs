@@ -47,7 +47,10 @@ impl OpenViking {
     }
 
     fn acting_for<'a>(&self, user: &UserId, call: Call<'a>) -> Call<'a> {
-        let call = call.header("x-openviking-actor-peer", &space_of(&self.agent, user));
+        self.identified(call).header("x-openviking-actor-peer", &space_of(&self.agent, user))
+    }
+
+    fn identified<'a>(&self, call: Call<'a>) -> Call<'a> {
         if self.api.has_key() {
             return call;
         }
@@ -141,7 +144,8 @@ impl MemoryProvider for OpenViking {
             .api
             .delete(&["api", "v1", "fs"])
             .query(&[("uri", &self.peer_root(user)), ("recursive", "true")]);
-        self.acting_for(user, remove).send_if_found().await.map(drop)
+        // Not as that peer: the server also updates the list of peers, which a peer cannot see.
+        self.identified(remove).send_if_found().await.map(drop)
     }
 }
 
@@ -162,14 +166,6 @@ impl Facts for OpenViking {
             &["content", "write"],
             json!({"uri": uri, "content": fact, "mode": "create"}),
         );
-        match write.repeatable().send().await {
-            Err(error)
-                if error.kind() == MemoryErrorKind::Conflict
-                    && error.to_string().contains("exists") =>
-            {
-                Ok(())
-            }
-            written => written.map(drop),
-        }
+        write.repeatable().send().await.map(drop)
     }
 }

@@ -210,6 +210,11 @@ impl Analysis {
     }
 }
 
+/// Whether `text` has no subject at all, as in a greeting or thanks.
+pub(crate) fn is_small_talk(text: &str) -> bool {
+    terms(text).all(|term| subject_weight(&term) == 0.0)
+}
+
 fn subject_weight(term: &Term) -> f32 {
     fn set(words: &str) -> HashSet<String> {
         terms(words).map(|term| term.text).collect()

@@ -15,7 +15,7 @@ mod rank;
 mod unindexed;
 
 use analysis::Analysis;
-pub(crate) use analysis::Probe;
+pub(crate) use analysis::{Probe, is_small_talk};
 pub(crate) use corpus::{Corpus, Entry, Filter, Match, Statistics, Window};
 #[cfg(feature = "sqlite")]
 pub(crate) use corpus::{Nearest, best};

@@ -122,7 +122,9 @@ pub(crate) async fn run(command: Command, hub: &Hub) -> Outcome {
         Command::Update { name, force } => update(hub, name, force).await,
         Command::Uninstall { name, .. } => {
             hub.uninstall(&name).await?;
-            output::line(format!("Archived `{name}`. To undo: hermes curator restore {name}"));
+            output::line(format!(
+                "Archived `{name}`. Install it again, or keep it as your own with: hermes curator restore {name}"
+            ));
             Ok(())
         }
         Command::Tap { command, json } => tap(hub, command.unwrap_or(TapCommand::List), json).await,

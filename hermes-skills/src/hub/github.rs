@@ -116,7 +116,7 @@ impl SkillSource for GitHub {
 pub(super) struct Name {
     pub(super) repository: String,
     pub(super) folder: String,
-    reference: Option<String>,
+    pub(super) reference: Option<String>,
 }
 
 impl Name {

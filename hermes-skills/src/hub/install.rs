@@ -140,17 +140,32 @@ impl Hub {
         let fetched = self.fetch(known["identifier"].as_str().unwrap_or_default()).await?;
 
         let mut lock = Locked::installed(&self.dir).await?;
-        let (_, entry) = self.entry(&lock.value, &key).await?;
-        let new = renamed(&fetched.package.files, entry["metadata"]["renamed_to"].as_str());
-        let pinned = entry["content_hash"].as_str().unwrap_or_default();
+        let (_, mut entry) = self.entry(&lock.value, &key).await?;
+        let path = entry["install_path"].as_str().unwrap_or_default();
+        let skill = self.skills.find(path).await?;
+        let live = content_hash(&self.skills.files_of(&skill).await?);
+        if entry["proposed"]["content_hash"] == live {
+            // The proposal from an earlier update has been accepted since.
+            entry = entry["proposed"].clone();
+            lock.value["installed"][&key] = entry.clone();
+            lock.save().await?;
+        }
+        // A new version keeps the installed name, or it could take another skill's place.
+        let name = &skill.manifest.name;
+        let is_renamed =
+            fetched.package.manifest().name != *name || entry["metadata"]["renamed_to"].is_string();
+        let new = renamed(&fetched.package.files, is_renamed.then_some(name));
+        let (path, pinned) =
+            (skill.path.as_str(), entry["content_hash"].as_str().unwrap_or_default());
         if content_hash(&new) == pinned {
             return Ok(Update::Current);
         }
         fetched.admit(force)?;
-        let path = entry["install_path"].as_str().unwrap_or_default();
-        let live = content_hash(&self.skills.files(path).await?);
         let reason = describe("Updated", &fetched.package);
         if live != pinned && live != content_hash(&new) {
+            self.pin(&mut entry, &fetched, &new);
+            lock.value["installed"][&key]["proposed"] = entry;
+            lock.save().await?;
             return self
                 .propose(path, new, format!("{reason}. Accepting replaces the edits made here."))
                 .await;
@@ -219,6 +234,7 @@ impl Hub {
 
     fn pin(&self, entry: &mut Value, fetched: &Fetched, files: &SkillFiles) {
         let package = &fetched.package;
+        entry.as_object_mut().map(|fields| fields.shift_remove("proposed"));
         entry["source"] = json!(fetched.source);
         entry["identifier"] = json!(package.identifier);
         entry["commit"] = json!(package.commit);

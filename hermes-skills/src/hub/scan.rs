@@ -160,7 +160,9 @@ pub(super) fn scan(files: &SkillFiles) -> Vec<Finding> {
                 add(*verdict, format!("{what} (line {})", index + 1));
             }
         }
-        let Some(text) = text else { continue };
+        // Random bytes would trip the next checks. A script is checked whatever it holds.
+        let is_script = plain.starts_with('#') || file.is_executable() || path.ends_with(".sh");
+        let Some(text) = text.or(is_script.then_some(plain)) else { continue };
         let hidden = hermes_screen::find_injection(&text)
             .filter(|finding| finding.kind() == FindingKind::Hidden);
         let injected = hermes_screen::find_injection(&hermes_screen::strip_hidden(&text));

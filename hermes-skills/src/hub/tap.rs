@@ -23,6 +23,9 @@ impl Tap {
     /// The tap for `OWNER/REPO[/PATH]`, or for a git URL or a folder.
     pub fn parse(place: &str) -> Result<Self, SkillError> {
         match Name::parse(place) {
+            Some(Name { reference: Some(_), .. }) => Err(SkillError::invalid(
+                "a tap follows the default branch; leave the branch out, or install one skill as OWNER/REPO/SKILL@REF",
+            )),
             Some(Name { repository, folder, .. }) => {
                 if !folder.is_empty() {
                     check_path(&folder)?;

@@ -27,6 +27,11 @@ impl Context {
         Ok(self.pinned.clone().map_or_else(|| HomeDir::locate(self.profile.as_deref()), Ok)?)
     }
 
+    /// The home with all of its profiles, whichever is active, unless one was asked for by name.
+    pub(crate) fn whole_dir(&self) -> Outcome<HomeDir> {
+        if self.profile.is_some() { self.dir() } else { Ok(HomeDir::from_env()?) }
+    }
+
     /// The selected home, with its config and `.env`.
     pub(crate) fn home(&self) -> Outcome<&Home> {
         if let Some(home) = self.home.get() {

@@ -122,10 +122,21 @@ pub(crate) fn time(when: SystemTime) -> String {
 /// Writes to stdout as it is. Output that cannot be delivered ends the process, as in other Unix
 /// tools: quietly if the reader has left, and otherwise with an error.
 pub(crate) fn raw(text: &str) {
+    write(text, true);
+}
+
+/// Like [`raw`], for output in the middle of a turn: if the reader has left, that is a failure.
+pub(crate) fn progress(text: &str) {
+    write(text, false);
+}
+
+fn write(text: &str, is_work_done: bool) {
     let mut stdout = io::stdout().lock();
     match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
         Ok(()) => {}
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => std::process::exit(0),
+        Err(error) if error.kind() == ErrorKind::BrokenPipe => {
+            std::process::exit(if is_work_done { 0 } else { 141 })
+        }
         Err(error) => {
             note(format_args!("error: cannot write the output: {error}"));
             std::process::exit(1);

@@ -63,11 +63,16 @@ impl HomeDir {
         self.edit_config(|config| config.set(key, value))
     }
 
-    /// Saves a variable in `.env`, which is created with mode 0600.
+    /// Saves a variable in `.env`, which gets mode 0600.
     pub fn set_env(&self, name: &str, value: &str) -> Result<(), HomeError> {
-        update(&self.env_file(), MAX_ENV_BYTES, |text| {
-            Ok((env::rewrite(text, name, Some(value))?, ()))
-        })
+        let file = self.env_file();
+        #[cfg(unix)]
+        if file.is_file() {
+            let private = std::os::unix::fs::PermissionsExt::from_mode(0o600);
+            std::fs::set_permissions(&file, private)
+                .map_err(|error| HomeError::io("protect", &file, error))?;
+        }
+        update(&file, MAX_ENV_BYTES, |text| Ok((env::rewrite(text, name, Some(value))?, ())))
     }
 
     /// Removes a variable from `.env`. Returns whether it was there.

@@ -31,9 +31,21 @@ impl Home {
 
 pub(crate) fn is_secret_name(name: &str) -> bool {
     let name = name.to_lowercase();
-    ["key", "token", "secret", "password", "authorization", "cookie", "credentials"]
-        .iter()
-        .any(|end| name.ends_with(end))
+    [
+        "key",
+        "keys",
+        "token",
+        "secret",
+        "password",
+        "passwd",
+        "_pass",
+        "_pwd",
+        "authorization",
+        "cookie",
+        "credentials",
+    ]
+    .iter()
+    .any(|end| name.ends_with(end))
 }
 
 fn mask(value: &mut Value, is_secret: bool, masker: &Masker) {

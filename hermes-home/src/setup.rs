@@ -235,8 +235,15 @@ impl Home {
                 let place = text(config, "model.base_url")
                     .or(text(config, "model.provider"))
                     .unwrap_or_default();
+                let stem = slug(&place).to_uppercase().replace('-', "_");
+                // A server that was set aside may have the same host, and keeps its own key.
+                let others = config.get("providers").unwrap_or_default().to_string();
+                let names = (1..).map(|number| match number {
+                    1 => format!("CUSTOM_{stem}_API_KEY"),
+                    number => format!("CUSTOM_{stem}_{number}_API_KEY"),
+                });
                 let variable =
-                    format!("CUSTOM_{}_API_KEY", slug(&place).to_uppercase().replace('-', "_"));
+                    names.into_iter().find(|name| !others.contains(name)).unwrap_or_default();
                 config.set("model.api_key", format!("${{{variable}}}")).map(|()| variable)?
             }
         };

@@ -124,7 +124,7 @@ fn show(event: &Event, as_json: bool, detail: Detail) {
 
 fn print_json(value: &impl Serialize) {
     if let Ok(line) = serde_json::to_string(value) {
-        output::raw(&(output::escape_controls(&line) + "\n"));
+        output::progress(&(output::escape_controls(&line) + "\n"));
     }
 }
 

@@ -50,10 +50,14 @@ fn read(optional: bool) -> Outcome<Vec<u8>> {
     if optional
         && has_started.recv_timeout(PATIENCE) == Err::<(), _>(mpsc::RecvTimeoutError::Timeout)
     {
-        output::warn(
-            "stdin stayed silent for 3 s and is ignored; `</dev/null` skips this wait, and `-z -` waits for it",
-        );
-        return Ok(Vec::new());
+        if !io::stderr().is_terminal() {
+            output::warn(
+                "stdin stayed silent for 3 s and is ignored; `</dev/null` skips this wait, and `-z -` waits for it",
+            );
+            return Ok(Vec::new());
+        }
+        // A person typed this pipeline, and can interrupt it.
+        output::note("Waiting for stdin...");
     }
     let read = reader.join().map_err(|_| Failure::new("cannot read stdin"))?;
     read.map_err(|error| Failure::new(format!("cannot read stdin: {error}")))

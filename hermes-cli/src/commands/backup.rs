@@ -30,14 +30,14 @@ pub(crate) fn backup(args: BackupArgs, context: &Context) -> Outcome {
         let now = jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now());
         archive.push(format!("hermes-backup-{}.zip", now.strftime("%Y-%m-%d-%H%M%S")));
     }
-    let files = report(context.dir()?.backup(&archive)?);
+    let files = report(context.whole_dir()?.backup(&archive)?);
     output::line(format_args!("Saved {files} files in {}", archive.display()));
     output::note("It holds your keys: keep it private.");
     Ok(())
 }
 
 pub(crate) fn import(args: ImportArgs, context: &Context) -> Outcome {
-    let dir = context.dir()?;
+    let dir = context.whole_dir()?;
     let transfer = match dir.import(&args.archive, args.force) {
         Err(conflict) if conflict.kind() == HomeErrorKind::Conflict => {
             output::confirm(&format!("Careful: {conflict}. Go on?"), false)?;

@@ -53,16 +53,16 @@ pub(super) fn each_file(
     let mut transfer = Transfer::default();
     for relative in list(root, wanted, &mut transfer.notes)? {
         let path = root.join(&relative);
-        let file = match File::open(&path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
-            opened => opened.map_err(|error| HomeError::io("read", &path, error))?,
-        };
-        if is_database(&path) {
-            drop(file);
-            visit(&relative, database_snapshot(&path, &mut transfer.notes)?)?;
+        // Closing a database that was opened as a plain file would drop this process's SQLite locks.
+        let file = if is_database(&path) {
+            database_snapshot(&path, &mut transfer.notes)?
         } else {
-            visit(&relative, file)?;
-        }
+            match File::open(&path) {
+                Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
+                opened => opened.map_err(|error| HomeError::io("read", &path, error))?,
+            }
+        };
+        visit(&relative, file)?;
         transfer.files += 1;
     }
     Ok(transfer)

@@ -13,7 +13,8 @@ const RESERVED: &[&str] = &["hermes", DEFAULT, "test", "tmp", "root", "sudo"];
 const SETTINGS: &[&str] = &["config.yaml", ".env", "SOUL.md", "memories", "skills"];
 const CONVERSATIONS: &[&str] = &["state.db", "sessions", "logs", "chat_history"];
 const OF_THE_ROOT: &[&str] = &["profiles", "active_profile"];
-const CREDENTIALS: &[&str] = &[".env", "auth.json", "mcp-tokens", ".anthropic_oauth.json"];
+/// `home` is where commands keep their own logins.
+const CREDENTIALS: &[&str] = &["home", "auth.json", "mcp-tokens", ".anthropic_oauth.json"];
 /// Two gateways cannot share a bot.
 const BOT_TOKENS: &[&str] =
     &["TELEGRAM_BOT_TOKEN", "DISCORD_BOT_TOKEN", "SLACK_BOT_TOKEN", "SLACK_APP_TOKEN"];
@@ -106,7 +107,10 @@ impl Profiles {
     pub fn export(&self, name: &str, archive: impl AsRef<Path>) -> Result<Transfer, HomeError> {
         let dir = self.get(name)?;
         let wanted = |path: &Path| {
-            !is_transient(path) && !within(path, OF_THE_ROOT) && !within(path, CREDENTIALS)
+            !is_transient(path)
+                && !within(path, OF_THE_ROOT)
+                && !within(path, CREDENTIALS)
+                && !path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".env"))
         };
         let mut transfer =
             pack(dir.path(), &wanted, Format::TarGz(&dir.profile_name()), archive.as_ref())?;
@@ -177,16 +181,26 @@ fn remove_bot_tokens(dir: &HomeDir) -> Result<Vec<String>, HomeError> {
             removed.push((*name).to_owned());
         }
     }
+    let mut variables = Vec::new();
     dir.edit_config(|config| {
         for platform in ["telegram", "discord", "slack"] {
             let key = format!("platforms.{platform}.token");
-            let literal = config.get(&key).is_some_and(|token| !token.to_string().contains("${"));
-            if literal && config.unset(&key)? {
+            let token = config.get(&key).unwrap_or_default();
+            let variable =
+                token.as_str().and_then(|token| token.strip_prefix("${")?.strip_suffix('}'));
+            if let Some(variable) = variable.filter(|name| crate::env::is_name(name)) {
+                variables.push(variable.to_owned());
+            } else if config.unset(&key)? {
                 removed.push(key);
             }
         }
         Ok(())
     })?;
+    for name in variables {
+        if dir.unset_env(&name)? {
+            removed.push(name);
+        }
+    }
     Ok(removed
         .iter()
         .map(|name| format!("{name} was not copied: each profile needs a bot of its own"))

@@ -98,11 +98,12 @@ async fn main() -> Result<(), BoxError> {
     let learnt = skills.list().await?.skills.pop().ok_or("the review wrote no skill")?;
     println!("\n{}", skills.files_of(&learnt).await?.main_text());
 
-    let mut second = work(&model, &folder, 42, None).await?;
+    let mut second = work(&model, &folder, 42, None).await.unwrap_or_else(|error| {
+        println!("  {error}");
+        Vec::new()
+    });
     if !second.iter().any(|tool| tool == "skill_view") {
-        println!(
-            "\nThe model did not load the skill by itself. Once more, with the skill attached."
-        );
+        println!("\nThe model did not follow the skill by itself. Once more, with it attached.");
         second = work(&model, &folder, 42, Some(&learnt.id)).await?;
     }
     println!("\n{} tool calls at first, {} with the skill", first.len(), second.len());

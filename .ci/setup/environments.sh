@@ -42,7 +42,7 @@ make_apptainer_image() {
   ln -s ../bin "$image/usr/bin"
   touch "$image"/etc/{passwd,group,hosts,resolv.conf,localtime}
   for name in bash cat chmod cp dd env find grep head ln ls mkdir mkfifo mktemp mv readlink rm \
-    rmdir script setsid sh sleep stat stty tail tar touch true wc yes; do
+    rmdir script seq setsid sh sleep stat stty tail tar touch true wc xargs yes; do
     program=$(type -P "$name")
     cp "$program" "$image/bin/"
     for library in $(ldd "$program" | grep -o '/[^ ]*'); do

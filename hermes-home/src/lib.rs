@@ -48,3 +48,4 @@ pub use keys::KeyUse;
 pub use options::RunOptions;
 pub use profiles::{NewProfile, Profiles};
 pub use setup::{ModelChoice, Offer};
+pub use wiring::{McpEndpoint, McpEntry, Toolset};

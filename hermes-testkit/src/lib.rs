@@ -7,6 +7,7 @@
 mod git;
 mod github;
 mod loopback;
+mod mcp;
 mod reply;
 mod server;
 
@@ -15,6 +16,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 pub use git::GitRepository;
 pub use github::FakeGitHub;
+pub use mcp::{McpHttpServer, mcp_command};
 pub use reply::Reply;
 pub use server::ModelServer;
 

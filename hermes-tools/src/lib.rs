@@ -26,13 +26,18 @@
 
 mod approval;
 mod checkpoints;
+mod digest;
 mod env;
 mod error;
 mod files;
+#[cfg(feature = "mcp")]
+mod mcp;
 mod places;
 mod terminal;
 #[cfg(feature = "testing")]
 pub mod testing;
+#[cfg(feature = "web")]
+mod web;
 mod wildcard;
 
 pub use approval::{AllowlistStore, Approvals, Verdict};
@@ -64,4 +69,8 @@ pub use env::{
 };
 pub use error::{EnvError, EnvErrorKind};
 pub use files::{FileAccess, FileTools};
+#[cfg(feature = "mcp")]
+pub use mcp::{McpClient, McpServer};
 pub use terminal::TerminalTools;
+#[cfg(feature = "web")]
+pub use web::{Resolver, WebSearch, WebTools};

@@ -4,7 +4,7 @@
 
 use crate::wildcard;
 
-const KEY_FOLDERS: &str = ".ssh .aws .gnupg .kube .docker .azure .password-store mcp-tokens";
+const KEY_FOLDERS: &str = ".ssh .aws .gnupg .password-store mcp-tokens";
 const KEY_FILES: &str = ".netrc .pgpass .git-credentials .my.cnf .vault-token id_rsa id_dsa \
     id_ecdsa id_ed25519 authorized_keys";
 const START_UP_FILES: &str = ".bashrc .bash_profile .bash_login .bash_logout .bash_aliases .profile \
@@ -12,6 +12,10 @@ const START_UP_FILES: &str = ".bashrc .bash_profile .bash_login .bash_logout .ba
     .zsh_history .npmrc .pypirc autostart launchagents";
 const SYSTEM_FOLDERS: &str =
     "etc boot bin sbin lib lib32 lib64 usr sys proc dev var run snap system library applications";
+
+/// Projects have files and folders of these names too.
+const KEYS_IN_HOME: &str =
+    "~/.kube ~/.docker ~/.azure ~/.config/gh ~/.config/gcloud ~/.npmrc ~/.pypirc";
 
 /// Whether `word` is in a list of words separated by spaces.
 pub(crate) fn among(word: &str, list: &str) -> bool {
@@ -145,9 +149,9 @@ impl Place {
     /// Holds keys or passwords.
     pub(crate) fn is_secret(&self) -> bool {
         let is_public = self.name().ends_with(".pub") || self.name() == "known_hosts";
-        !is_public && (self.has(KEY_FOLDERS) && self.is_outside() || self.has(".ssh .aws .gnupg"))
+        !is_public && self.has(KEY_FOLDERS)
             || self.has(KEY_FILES)
-            || self.is_under_any("~/.config/gh ~/.config/gcloud ~/.npmrc ~/.pypirc")
+            || self.is_under_any(KEYS_IN_HOME)
             || self.parts.len() > 1
                 && self.is_under_any("/etc/shadow /etc/gshadow /etc/ssl/private")
             || self.is_under("/etc/ssh") && self.name().ends_with("_key")

@@ -7,12 +7,15 @@ mod crash;
 mod drop_in;
 #[cfg(feature = "full")]
 mod hub;
+mod mcp;
 mod memory;
 mod oneshot;
 mod profiles;
 mod sessions;
 mod setup;
 mod skills;
+mod small_context;
 mod support;
 mod terminal;
+mod tools;
 mod window;

@@ -50,9 +50,12 @@ impl Agent {
         self.layer::<Env>().filter(|env| env.place.is_some()).map(|env| &env.approvals)
     }
 
-    /// Kills the background processes and closes the workspaces. Call it before the program exits,
-    /// so that a hosted sandbox is stopped and saved. A later tool call opens its workspace again.
+    /// Ends the background processes and MCP connections, and closes the workspaces. Call it before
+    /// the program exits, so that a hosted sandbox is stopped and saved. A later tool call opens
+    /// what it needs again.
     pub async fn close_env(&self) -> Result<(), EnvError> {
+        #[cfg(feature = "mcp")]
+        futures::future::join_all(self.mcp_clients().iter().map(|client| client.close())).await;
         let Some(place) = self.place() else { return Ok(()) };
         place.terminal.kill_all().await;
         place.shells.close().await

@@ -9,7 +9,12 @@ pub(crate) mod delegate;
 mod env;
 mod external;
 pub(crate) mod learning;
+#[cfg(feature = "mcp")]
+mod mcp;
 pub(crate) mod notes;
 pub(crate) mod recall;
 mod skills;
 mod todo;
+mod vision;
+#[cfg(feature = "web")]
+mod web;

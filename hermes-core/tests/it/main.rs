@@ -10,6 +10,8 @@ mod control;
 mod delegation;
 mod env;
 mod external_memory;
+#[cfg(feature = "local")]
+mod file_tools;
 mod hooks;
 mod invariants;
 mod notes;
@@ -23,3 +25,4 @@ mod support;
 mod tool_calls;
 mod turns;
 mod typed;
+mod vision;

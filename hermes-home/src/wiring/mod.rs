@@ -23,6 +23,8 @@ use hermes_core::{Agent, AgentBuilder};
 
 use crate::{Check, Health, Home, HomeError, HomeErrorKind, RunOptions};
 
+pub use tools::{McpEndpoint, McpEntry, Toolset};
+
 pub(crate) const KEYS: &[&[&str]] = &[
     agent::KEYS,
     model::KEYS,
@@ -60,6 +62,7 @@ pub(crate) fn validate(home: &Home) -> Vec<HomeError> {
     let results = [
         agent::validate(home),
         terminal::validate(home),
+        tools::validate(home),
         home.provider(&RunOptions::default()).map(drop),
         home.notebook().map(drop),
         home.external_memory().map(drop),

@@ -11,7 +11,6 @@ use std::time::SystemTime;
 
 use hermes_types::text::preview;
 use hermes_types::{SessionId, UserId};
-use sha2::{Digest, Sha256};
 
 use crate::env::lock;
 use crate::{EnvError, EnvErrorKind, Shell, Shells};
@@ -28,8 +27,10 @@ const SESSION_PREFIX: &str = "session-";
 pub struct Checkpoints {
     folder: PathBuf,
     keep: usize,
-    turns: Arc<Mutex<HashMap<(UserId, SessionId), Arc<Turn>>>>,
+    turns: Arc<Mutex<Turns>>,
 }
+
+type Turns = HashMap<(UserId, SessionId), Arc<Turn>>;
 
 /// A turn that is running. Nothing is written until it changes a file.
 struct Turn {
@@ -191,8 +192,8 @@ impl Checkpoints {
 
     /// Ids are arbitrary text, so the name is a hash of them.
     fn session_folder(&self, user: &UserId, session: &SessionId) -> PathBuf {
-        let hash = Sha256::digest(serde_json::json!([user.name(), session.as_str()]).to_string());
-        let hex: String = hash[..16].iter().map(|byte| format!("{byte:02x}")).collect();
+        let hex =
+            crate::digest::hex(&serde_json::json!([user.name(), session.as_str()]).to_string(), 16);
         self.folder.join(format!("{SESSION_PREFIX}{hex}"))
     }
 }

@@ -23,9 +23,13 @@ pub enum FileAccess {
 }
 
 impl Files {
-    pub(super) fn access(&self, path: &str) -> FileAccess {
+    /// `home` is the user's folder on the target.
+    pub(super) fn access(&self, path: &str, home: &str) -> FileAccess {
         let place = Place::new(path);
-        if place.is_secret() {
+        let in_home = path.strip_prefix(home).filter(|rest| rest.starts_with('/'));
+        if place.is_secret()
+            || in_home.is_some_and(|rest| Place::new(&format!("~{rest}")).is_secret())
+        {
             return FileAccess::Secret;
         }
         let grants_access = place.is_system_access() || place.has(".ssh");
@@ -37,7 +41,8 @@ impl Files {
     /// The real path of a file that may be read, and what else may be done with it.
     async fn locate(&self, shell: &Shell, path: &str) -> Result<(String, FileAccess), ToolError> {
         let real = shell.canonical(path).await?;
-        match self.access(&shell.resolve(path)).max(self.access(&real)) {
+        match self.access(&shell.resolve(path), shell.home()).max(self.access(&real, shell.home()))
+        {
             FileAccess::Secret => Err(ToolError::denied(format!(
                 "`{path}` holds credentials, so the file tools do not open it. Ask the user instead."
             ))),

@@ -6,3 +6,7 @@
 mod envs;
 #[cfg(all(feature = "local", feature = "testing"))]
 mod files;
+#[cfg(all(feature = "mcp", feature = "testing"))]
+mod mcp;
+#[cfg(all(feature = "web", feature = "testing"))]
+mod web;

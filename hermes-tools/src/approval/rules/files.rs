@@ -59,7 +59,7 @@ impl Review {
         self.ask_if(place.is_socket(), "open a raw network connection");
     }
 
-    /// Looks for files of credentials among the arguments, also in `name=path` and `@path`.
+    /// Looks for disks and files of credentials among the arguments, also in `name=path` and `@path`.
     pub(super) fn credentials_in(&mut self, call: Call<'_>) {
         let skipped = match call.program {
             "ssh" | "scp" | "sftp" | "ssh-copy-id" => "-i -F",
@@ -79,7 +79,10 @@ impl Review {
             call.args.iter().filter(|word| word.text.starts_with('-') && skipped.is_empty());
         for word in operands.into_iter().chain(attached).filter(|word| !word.text.contains(' ')) {
             let path = word.text.rsplit(['=', '@', ':']).next().unwrap_or_default();
-            self.ask_if(!path.is_empty() && self.place(path).is_secret(), "read credentials");
+            let place = self.place(path);
+            self.ask_if(!path.is_empty() && place.is_secret(), "read credentials");
+            let only_describes = call.is("lsblk blkid smartctl") || call.has("-l print");
+            self.ask_if(place.is_disk() && !only_describes, "change disks or partitions");
         }
     }
 

@@ -59,8 +59,9 @@ impl Review {
             "reflog" => self.ask_if(among(action, "expire delete"), REWRITE),
             "gc" => self.ask_if(git.flag("", "prune"), REWRITE),
             "config" => {
-                let sets =
-                    operands.len() > 1 && operands.iter().any(|word| runs_a_command(&word.text));
+                let sets = operands
+                    .windows(2)
+                    .any(|pair| runs_a_command(&format!("{}={}", pair[0].text, pair[1].text)));
                 self.ask_if(sets, "git setting that runs a command");
             }
             "credential" => self.ask("read credentials"),
@@ -84,5 +85,5 @@ fn runs_a_command(setting: &str) -> bool {
     let commands =
         "pager editor sshcommand hookspath fsmonitor helper external textconv clean smudge askpass";
     (key.starts_with("alias.") || key.contains('.') && among(last, commands))
-        && !among(value, "cat true false")
+        && !among(value, "cat less vi vim nvim nano emacs true false")
 }

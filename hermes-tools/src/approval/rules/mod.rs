@@ -38,7 +38,9 @@ impl Review {
         let texts: Vec<_> = words.iter().map(|word| word.text.as_str()).collect();
         let prints_nothing = matches!(
             texts[..],
-            [] | [":" | "true" | "echo"] | ["cat", "/dev/null"] | ["echo" | "printf", "" | "-n"]
+            [] | [":" | "true" | "echo"]
+                | ["cat", "/dev/null" | "/dev/zero" | "/dev/random" | "/dev/urandom"]
+                | ["echo" | "printf", "" | "-n"]
         );
         for (target, truncates) in outputs {
             self.writes(target, files::Via::Redirection);

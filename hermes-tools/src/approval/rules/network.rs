@@ -73,6 +73,8 @@ impl Review {
         let stays_here = urls().next().is_some() && urls().all(is_loopback);
         let computed = bodies.iter().any(|body| body.text.contains(UNKNOWN))
             || self.substituted && urls().any(|url| url.contains(UNKNOWN))
+            || urls()
+                .any(|url| url.split_once('?').is_some_and(|(_, query)| query.contains(UNKNOWN)))
             || call.is("http https xh")
                 && (self.piped || call.texts().any(|text| text.contains('@')));
         self.ask_if((computed || !files.is_empty()) && !stays_here, UPLOAD);

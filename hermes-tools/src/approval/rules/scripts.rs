@@ -17,7 +17,7 @@ const HARMLESS: &str = "print println puts say echo console log import from as f
     JSON load loads dumps indent parse stringify math Math pi PI sqrt floor ceil factorial random \
     randint time datetime date Date new now today isoformat toISOString strftime uuid uuid4 secrets \
     token_hex hashlib sha256 md5 hexdigest encode decode numpy np pandas pd torch cuda is_available \
-    scipy sklearn requests django flask yaml re length toString";
+    scipy sklearn requests django flask yaml re length toString os getcwd cwd path";
 
 impl Review {
     pub(super) fn interpreter(&mut self, call: Call<'_>) -> bool {

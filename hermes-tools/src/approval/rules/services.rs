@@ -12,7 +12,7 @@ const PUBLISH: &str = "publish or deploy";
 const DESTROYING: &str = "delete del destroy drop dropdb dropuser purge wipe erase terminate prune \
     truncate flush flushall flushdb reset rm rmi rb remove uninstall nuke obliterate revoke kill \
     shutdown reboot poweroff deregister unpublish yank forget teardown fresh downgrade rollback \
-    format shred";
+    format shred stop halt";
 
 /// Tools whose `remove` or `format` only changes the project, where version control can undo it.
 const PROJECT_TOOLS: &str = "npm pnpm yarn bun cargo uv poetry pipenv bundle composer go dotnet ruff \
@@ -185,20 +185,11 @@ impl Review {
         self.ask_if(is_named_so || call.has(options), DESTRUCTIVE);
         self.ask_if(call.has("DELETE") || call.is("rclone") && call.has("sync move"), REMOTE);
         self.ask_if(
-            call.is("aws az gcloud") && call.texts().any(|text| text.starts_with("stop")),
-            REMOTE,
-        );
-        self.ask_if(
             call.has("token print-access-token get-secret-value") && call.is("gh gcloud aws"),
             "read credentials",
         );
         self.ask_if(call.has("--prod") && call.is("vercel netlify"), PUBLISH);
         for word in call.args {
-            let path = word.text.rsplit('=').next().unwrap_or_default();
-            self.ask_if(
-                self.place(path).is_disk() && !call.is("lsblk blkid smartctl"),
-                "change disks or partitions",
-            );
             let upper = word.text.to_uppercase();
             if ["DROP TABLE", "DROP DATABASE", "DROP SCHEMA", "TRUNCATE TABLE", "DELETE FROM"]
                 .iter()

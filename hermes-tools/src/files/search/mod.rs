@@ -59,6 +59,7 @@ struct Query {
     /// The real path of the folder or file to search.
     root: String,
     is_folder: bool,
+    home: String,
     /// `None` lists the files.
     regex: Option<String>,
     globs: Vec<GlobMatcher>,
@@ -79,7 +80,7 @@ impl Query {
 
     fn covers(&self, files: &Files, path: &str) -> bool {
         self.globs.iter().all(|glob| glob.is_match(self.relative(path)))
-            && files.access(path) != FileAccess::Secret
+            && files.access(path, &self.home) != FileAccess::Secret
     }
 }
 
@@ -181,6 +182,7 @@ impl Files {
         let query = Query {
             root,
             is_folder,
+            home: shell.home().to_owned(),
             regex,
             hidden: globs.iter().flat_map(|glob| glob.split('/')).any(is_hidden),
             globs: globs.iter().map(|glob| matcher(glob)).collect::<Result<_, _>>()?,

@@ -25,7 +25,7 @@ scan() {
   echo 1 | grep -qP '\d' 2>/dev/null || dialect=-E
   grep "$dialect" -e "$1" </dev/null
   (($? < 2)) || exit 2
-  if echo a | grep -q --null a 2>/dev/null; then
+  if type -P xargs >/dev/null && echo a | grep -q --null a 2>/dev/null; then
     xargs -0 grep "$dialect" --null -HnIs -C "$2" -e "$1" -- /dev/null 2>/dev/null
   else
     while IFS= read -r -d '' name; do

@@ -1,6 +1,5 @@
 //! Daytona, against a fake server that really runs the commands.
 
-use hermes_tools::testing::check_env;
 use hermes_tools::{ContainerOptions, DaytonaEnv, Shells};
 
 use super::daytona_fake::Fake;
@@ -23,7 +22,7 @@ async fn close(fake: &Fake, shells: Shells) {
 #[tokio::test]
 async fn passes_the_suite_on_the_fake() {
     let fake = Fake::start().await;
-    check_env(env(&fake, |_| {})).await;
+    super::check_backend(env(&fake, |_| {})).await;
     assert!(fake.sandboxes.lock().unwrap().iter().all(|sandbox| sandbox["state"] == "stopping"));
     eventually("the sessions to end", || fake.sessions.lock().unwrap().is_empty()).await;
 }
@@ -33,7 +32,7 @@ async fn passes_the_suite_on_the_fake() {
 async fn live_daytona_passes_the_suite() {
     let mut options = ContainerOptions::default();
     options.persistent = false;
-    check_env(DaytonaEnv::new(required("DAYTONA_API_KEY"), options)).await;
+    super::check_backend(DaytonaEnv::new(required("DAYTONA_API_KEY"), options)).await;
 }
 
 #[tokio::test]

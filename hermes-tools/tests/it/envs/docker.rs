@@ -1,6 +1,5 @@
 //! Docker, against a fake client that really runs the commands.
 
-use hermes_tools::testing::check_env;
 use hermes_tools::{ContainerOptions, DockerEnv, ExecutionEnv, Shells};
 use tempfile::TempDir;
 
@@ -32,21 +31,27 @@ impl Engine {
         calls.lines().filter(|call| call.starts_with(verb)).map(str::to_owned).collect()
     }
 
-    /// Whether each container is running.
+    /// Whether each container is running, the stopped ones first.
     fn containers(&self) -> Vec<bool> {
         let containers = self.0.path().join("containers").read_dir().unwrap();
         let running = |entry: std::fs::DirEntry| {
             std::fs::read(entry.path().join("running")).is_ok_and(|state| state == b"true\n")
         };
-        containers.flatten().map(running).collect()
+        let mut states: Vec<_> = containers.flatten().map(running).collect();
+        states.sort_unstable();
+        states
     }
 }
 
 #[tokio::test]
 async fn passes_the_suite_on_the_fake() {
     let engine = Engine::new();
-    check_env(engine.env(|_| {})).await;
-    assert_eq!(engine.containers(), [false, false], "guests' containers are stopped");
+    super::check_backend(engine.env(|_| {})).await;
+    assert_eq!(
+        engine.containers(),
+        [false, false, true],
+        "only the owner's container is left running"
+    );
 }
 
 #[tokio::test]
@@ -54,7 +59,7 @@ async fn passes_the_suite_on_the_fake() {
 async fn live_docker_passes_the_suite() {
     let (state, mut options) = (tempfile::tempdir().unwrap(), ContainerOptions::default());
     options.persistent = false;
-    check_env(DockerEnv::new(state.path(), options)).await;
+    super::check_backend(DockerEnv::new(state.path(), options)).await;
 }
 
 #[tokio::test]

@@ -26,6 +26,15 @@ use std::time::Duration;
 use hermes_tools::{Shell, Shells};
 use hermes_types::UserId;
 
+/// The conformance suite, and then the file tools.
+async fn check_backend(env: impl hermes_tools::ExecutionEnv + 'static) {
+    let env = std::sync::Arc::new(env);
+    hermes_tools::testing::check_env(env.clone()).await;
+    let shells = Shells::new(env);
+    crate::files::check_file_tools(&shells).await;
+    shells.close().await.unwrap();
+}
+
 async fn owner_shell(shells: &Shells) -> Shell {
     shells.shell(&UserId::owner(), &"test".into()).await.unwrap()
 }

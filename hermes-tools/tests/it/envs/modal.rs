@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use hermes_tools::testing::check_env;
 use hermes_tools::{ContainerOptions, ModalEnv, Shells};
 
 use super::{FAKES, eventually, owner_shell, refusal, required, run_once};
@@ -29,7 +28,7 @@ fn folders(root: &Path, prefix: &str) -> Vec<std::path::PathBuf> {
 #[ignore = "needs Python and Modal's SDK"]
 async fn passes_the_suite_on_the_fake_with_calls_that_fit_the_real_sdk() {
     let root = tempfile::tempdir().unwrap();
-    check_env(fake(root.path(), |_| {})).await;
+    super::check_backend(fake(root.path(), |_| {})).await;
     assert!(folders(root.path(), "sb-").is_empty(), "every sandbox is terminated");
 
     let mut check = std::process::Command::new(required("HERMES_TEST_MODAL_PYTHON"));
@@ -45,7 +44,7 @@ async fn passes_the_suite_on_the_fake_with_calls_that_fit_the_real_sdk() {
 #[ignore = "needs a Modal account"]
 async fn live_modal_passes_the_suite() {
     let state = tempfile::tempdir().unwrap();
-    check_env(ModalEnv::new(state.path(), ContainerOptions::default())).await;
+    super::check_backend(ModalEnv::new(state.path(), ContainerOptions::default())).await;
 }
 
 #[tokio::test]

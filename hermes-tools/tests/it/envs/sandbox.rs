@@ -2,7 +2,6 @@
 
 use std::fs;
 
-use hermes_tools::testing::check_env;
 use hermes_tools::{EnvErrorKind, SandboxEnv, Shells};
 use tempfile::TempDir;
 
@@ -29,7 +28,7 @@ fn layout() -> (TempDir, SandboxEnv) {
 #[ignore = "needs Landlock"]
 async fn passes_the_suite() {
     let (_root, env) = layout();
-    check_env(env.with_network(false)).await;
+    super::check_backend(env.with_network(false)).await;
 }
 
 #[tokio::test]

@@ -2,7 +2,6 @@
 
 use std::path::Path;
 
-use hermes_tools::testing::check_env;
 use hermes_tools::{ContainerOptions, SingularityEnv};
 
 use super::{refusal, required, run_once};
@@ -19,7 +18,7 @@ fn apptainer(state: &Path, change: impl FnOnce(&mut ContainerOptions)) -> Singul
 #[ignore = "needs Apptainer"]
 async fn passes_the_suite() {
     let state = tempfile::tempdir().unwrap();
-    check_env(apptainer(state.path(), |_| {})).await;
+    super::check_backend(apptainer(state.path(), |_| {})).await;
 }
 
 #[tokio::test]

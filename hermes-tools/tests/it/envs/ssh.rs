@@ -1,6 +1,5 @@
 //! SSH, against a real server.
 
-use hermes_tools::testing::check_env;
 use hermes_tools::{Shells, SshEnv};
 
 use super::{eventually, is_running, owner_shell, refusal, required, run_once};
@@ -17,7 +16,7 @@ fn server() -> SshEnv {
 #[tokio::test]
 #[ignore = "needs sshd"]
 async fn passes_the_suite() {
-    check_env(server()).await;
+    super::check_backend(server()).await;
 }
 
 #[tokio::test]

@@ -30,7 +30,7 @@ impl Bench {
         let shell = shells.of(&context).await.unwrap();
         let tools = settings.tools(shells, &Approvals::new());
         let bench = Self { shells: shells.clone(), shell, tools, context };
-        bench.run(&format!("cd \"$(mktemp -d \"$PWD/{name}.XXXXXX\")\" && cd -P .")).await;
+        bench.run(&format!("cd \"$(mktemp -d \"$PWD/bench-{name}.XXXXXX\")\" && cd -P .")).await;
         bench
     }
 

@@ -36,7 +36,7 @@ pub(super) async fn awkward_files_end_in_a_usable_result(bench: &Bench) {
     bench.run("rm big; dd if=/dev/null of=huge bs=1048576 seek=4096 2>/dev/null").await;
     bench.refused("read_file", json!({"path": "huge"}), "4294967296").await;
     bench.refused("write_file", json!({"path": "huge", "content": "x"}), "over 32 MB").await;
-    bench.run("rm huge").await;
+    bench.run("rm huge pipe").await;
 }
 
 #[tokio::test]

@@ -1,0 +1,79 @@
+//! The tools of MCP servers.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use futures::future::join_all;
+use hermes_tools::McpClient;
+use hermes_types::{Notice, Tool, ToolPolicy, UserId};
+
+use crate::layer::Layer;
+use crate::session::SessionContext;
+use crate::{Agent, AgentBuilder, Error};
+
+impl AgentBuilder {
+    /// Adds the tools of an [`McpServer`](hermes_tools::McpServer), which guests do not get by
+    /// default. It is first contacted when a session starts. If it is down or slow, the session
+    /// goes on without it and the user is told.
+    pub fn mcp(mut self, server: impl Into<McpClient>) -> Self {
+        self.layer_mut::<Mcp>().0.push(server.into());
+        self
+    }
+}
+
+impl Agent {
+    /// The clients of the servers that were given to [`AgentBuilder::mcp`].
+    pub fn mcp_clients(&self) -> &[McpClient] {
+        self.layer::<Mcp>().map_or(&[], |mcp| &mcp.0)
+    }
+}
+
+#[derive(Default)]
+struct Mcp(Vec<McpClient>);
+
+#[async_trait]
+impl Layer for Mcp {
+    fn check(&self, _: &Agent) -> Result<(), Error> {
+        let mut names = std::collections::HashSet::new();
+        let as_in_tools = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        match self
+            .0
+            .iter()
+            .map(|client| client.server().name())
+            .find(|name| !names.insert(as_in_tools(name)))
+        {
+            Some(name) => Err(Error::invalid(format!(
+                "two MCP servers have a name like `{name}`; rename one"
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    async fn tools(&self, session: &Arc<SessionContext>) -> Vec<Arc<dyn Tool>> {
+        // A server is not started for a session that could use none of its tools.
+        let rules = &session.agent.0.tool_rules;
+        let lists_one =
+            |names: &crate::toolbox::Names| names.iter().any(|name| name.starts_with("mcp__"));
+        let may_use = session.options.only_tools.as_ref().is_none_or(lists_one)
+            && (session.user.is_owner() || rules.guest_tools.as_ref().is_some_and(lists_one));
+        let is_on = |client: &&McpClient| {
+            may_use
+                && rules.allow(
+                    "",
+                    &ToolPolicy::default().toolset(client.server().toolset()),
+                    &UserId::owner(),
+                )
+        };
+        let mut tools = Vec::new();
+        for listed in join_all(self.0.iter().filter(is_on).map(McpClient::tools)).await {
+            match listed {
+                Ok(listed) => tools.extend(listed),
+                Err(error) if session.user.is_owner() && !session.is_subagent() => {
+                    session.notify(Notice::Warning(error.to_string()));
+                }
+                Err(_) => {}
+            }
+        }
+        tools
+    }
+}

@@ -1,0 +1,92 @@
+//! Tools, toolsets, approvals and MCP servers.
+
+mod approvals;
+mod files;
+mod mcp;
+mod toolsets;
+#[cfg(feature = "web")]
+mod web;
+
+use hermes_core::AgentBuilder;
+
+use crate::{Check, Home, HomeError, RunOptions};
+pub use mcp::{McpEndpoint, McpEntry};
+pub use toolsets::Toolset;
+
+pub(super) const KEYS: &[&str] = &[
+    "agent.disabled_toolsets",
+    "approvals.cron_mode",
+    "approvals.deny",
+    "approvals.mode",
+    "approvals.timeout",
+    "checkpoints.enabled",
+    "checkpoints.max_snapshots",
+    "command_allowlist",
+    "file_read_max_chars",
+    "mcp_servers.*.args",
+    "mcp_servers.*.command",
+    "mcp_servers.*.connect_timeout",
+    "mcp_servers.*.enabled",
+    "mcp_servers.*.env",
+    "mcp_servers.*.headers",
+    "mcp_servers.*.start_wait",
+    "mcp_servers.*.supports_parallel_tool_calls",
+    "mcp_servers.*.timeout",
+    "mcp_servers.*.tools.exclude",
+    "mcp_servers.*.tools.include",
+    "mcp_servers.*.transport",
+    "mcp_servers.*.url",
+    "platform_toolsets",
+    "security.allow_private_urls",
+    "security.private_hosts",
+    "security.website_blocklist.domains",
+    "security.website_blocklist.enabled",
+    "security.website_blocklist.shared_files",
+    "toolsets",
+    "web.backend",
+    "web.extract_char_limit",
+    "web.search_backend",
+];
+
+pub(super) async fn apply(
+    home: &Home,
+    options: &RunOptions,
+    mut builder: AgentBuilder,
+) -> Result<AgentBuilder, HomeError> {
+    let selection = toolsets::Selection::read(home, options)?;
+    builder = builder.approvals(approvals::read(home, options)?).vision();
+    let (files, checkpoints) = files::read(home)?;
+    builder = checkpoints.into_iter().fold(builder.file_tools(files), AgentBuilder::checkpoints);
+    #[cfg(feature = "web")]
+    {
+        builder = web::apply(home, &selection, builder)?;
+    }
+    builder = mcp::apply(home, &selection, builder)?;
+    Ok(selection.apply(builder))
+}
+
+pub(super) fn validate(home: &Home) -> Result<(), HomeError> {
+    approvals::read(home, &RunOptions::default())?;
+    files::read(home)?;
+    #[cfg(feature = "web")]
+    web::fetching(home)?;
+    home.toolsets("cli").map(drop)
+}
+
+pub(super) async fn check(home: &Home) -> Vec<Check> {
+    let toolsets = home.toolsets("cli").map(|toolsets| {
+        let on: Vec<_> =
+            toolsets.into_iter().filter(|set| set.enabled).map(|set| set.name).collect();
+        if on.is_empty() { "none is enabled".into() } else { on.join(", ") }
+    });
+    let mut checks = vec![Check::from_result("toolsets", toolsets), approvals::check(home)];
+    #[cfg(feature = "web")]
+    checks.push(web::check(home));
+    checks.extend(mcp::check(home).await);
+    checks
+}
+
+/// Whether a variable or a setting that is written as text says yes.
+fn is_yes(value: &str) -> bool {
+    matches!(value.trim().to_lowercase().as_str(), "1" | "true" | "yes" | "on")
+}

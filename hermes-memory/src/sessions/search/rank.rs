@@ -203,7 +203,6 @@ impl Search {
 
     /// The text to embed, if meaning matters to this query. Speakers' names are left out, since
     /// they would draw it towards every message that mentions them.
-    #[cfg(feature = "sqlite")]
     pub(crate) fn text_to_embed(&self) -> Option<String> {
         if self.analysis.shape == Shape::Exact || !self.analysis.has_subject() {
             return None;

@@ -98,7 +98,8 @@ impl SearchIndex {
         }
         writer.set_merge_policy(Box::new(merging));
 
-        let mut after = Progress { token: format!("{:032x}", random()), ..before.clone() };
+        let mut after =
+            Progress { token: format!("{:032x}", fastrand::u128(..)), ..before.clone() };
         let more = database.with(|db| feed(&*db.transaction()?, &writer, &mut after, effort))?;
         database.transact(|db| {
             db.execute("DELETE FROM hermes_rs_changes WHERE seq <= ?", [before.last_change])?;
@@ -125,11 +126,6 @@ impl SearchIndex {
         hermes_files::create_private_dir(&self.folder)?;
         Ok(Index::create_in_dir(&self.folder, fields())?)
     }
-}
-
-fn random() -> u128 {
-    let half = || u128::from(std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), ()));
-    half() << 64 | half()
 }
 
 /// A full or failing disk is no reason to throw the index away.

@@ -1,5 +1,4 @@
 //! The `hermes` command. It parses arguments, calls `hermes-home` and prints.
-#![allow(dead_code, reason = "not every command has landed")]
 
 mod chat;
 mod commands;

@@ -30,18 +30,10 @@ const COMMANDS: &[(&str, &str)] = &[
     ("/quit", "Leave"),
 ];
 
-/// Subcommands that also work as slash commands, and the arguments that they get if given none.
-const SUBCOMMANDS: &[(&str, &str)] = &[
-    ("memory", "show"),
-    ("skills", "list"),
-    ("sessions", "list"),
-    ("tools", "list"),
-    ("mcp", "list"),
-    ("curator", "status"),
-    ("config", ""),
-    ("profile", ""),
-    ("insights", ""),
-    ("status", ""),
+/// Subcommands that also work as slash commands.
+const SUBCOMMANDS: &[&str] = &[
+    "memory", "skills", "sessions", "tools", "mcp", "curator", "config", "profile", "insights",
+    "status",
 ];
 
 const HINTS: &str = "/SKILL-NAME [REQUEST] runs a skill, and Tab completes. Alt-Enter or a final \\ starts a new line. \
@@ -102,12 +94,8 @@ impl Chat {
             "usage" => self.usage().await?,
             "stop" => self.say("Nothing is running."),
             "steer" | "queue" | "q" => self.send(rest.into()).await?,
-            lower => match SUBCOMMANDS.iter().find(|(known, _)| *known == lower) {
-                Some((known, usual)) => {
-                    self.subcommand(known, if rest.is_empty() { usual } else { rest }).await?
-                }
-                None => self.skill(name, rest).await?,
-            },
+            lower if SUBCOMMANDS.contains(&lower) => self.subcommand(lower, rest).await?,
+            _ => self.skill(name, rest).await?,
         }
         Ok(())
     }
@@ -119,7 +107,7 @@ impl Chat {
         });
         let mut words: Vec<(String, String)> = own.collect();
         words.extend(
-            SUBCOMMANDS.iter().map(|(name, _)| (format!("/{name}"), format!("As `hermes {name}`"))),
+            SUBCOMMANDS.iter().map(|name| (format!("/{name}"), format!("As `hermes {name}`"))),
         );
         words.extend(self.skill_commands().await);
         let mut seen = std::collections::HashSet::new();
@@ -132,7 +120,7 @@ impl Chat {
         for (usage, about) in COMMANDS {
             print(Line::new(BOLD, &format!("{usage:20}")).hanging().and(PLAIN, about));
         }
-        let also: Vec<_> = SUBCOMMANDS[2..].iter().map(|(name, _)| format!("/{name}")).collect();
+        let also: Vec<_> = SUBCOMMANDS[2..].iter().map(|name| format!("/{name}")).collect();
         self.say(&format!("Also {}. {HINTS}", also.join(" ")));
     }
 

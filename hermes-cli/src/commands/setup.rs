@@ -9,17 +9,6 @@ use crate::failure::{Failure, Outcome};
 use crate::output;
 
 const BACKENDS: [&str; 6] = ["local", "docker", "ssh", "singularity", "modal", "daytona"];
-const TOOLSETS: [&str; 9] = [
-    "terminal",
-    "file",
-    "web",
-    "memory",
-    "session_search",
-    "skills",
-    "todo",
-    "clarify",
-    "delegation",
-];
 /// What a backend cannot do without: a variable of `.env`, and whether it is a secret.
 const BACKEND_NEEDS: &[(&str, &str, bool)] = &[
     ("ssh", "TERMINAL_SSH_HOST", false),
@@ -250,24 +239,25 @@ fn terminal(home: &Home, backend: Option<String>, ask: bool) -> Outcome {
 }
 
 fn tools(home: &Home, toolsets: Option<Vec<String>>, ask: bool) -> Outcome {
-    let toolsets = match toolsets {
-        Some(toolsets) => toolsets,
+    match toolsets {
+        Some(toolsets) => home.set_checked("platform_toolsets.cli", toolsets.into()).map(drop)?,
         None if ask => {
-            let current: Vec<String> = home.config().section("platform_toolsets.cli")?;
-            let is_on = |name: &str| {
-                current.is_empty() || current.iter().any(|on| on == name || on == "hermes-cli")
-            };
-            let items = TOOLSETS.map(|name| (name, is_on(name)));
-            let chosen = MultiSelect::new()
-                .with_prompt("Toolsets (Space toggles)")
-                .items_checked(items)
-                .interact()?;
-            chosen.into_iter().map(|at| TOOLSETS[at].to_owned()).collect()
+            let all = home.toolsets("cli")?;
+            let items = all.iter().map(|toolset| (&toolset.name, toolset.enabled));
+            let prompt = MultiSelect::new().with_prompt("Toolsets (Space toggles)");
+            let chosen = prompt.items_checked(items).interact()?;
+            // Only what was toggled is written, so entries that are not on this list stay.
+            for (at, toolset) in all.iter().enumerate() {
+                if toolset.enabled != chosen.contains(&at) {
+                    home.set_toolsets("cli", std::slice::from_ref(&toolset.name), !toolset.enabled)?;
+                }
+            }
         }
         None => return Err(Failure::usage("pass --toolsets")),
-    };
-    home.set_checked("platform_toolsets.cli", toolsets.clone().into())?;
-    output::line(format_args!("Toolsets: {}", toolsets.join(", ")));
+    }
+    let on = home.reload()?.toolsets("cli")?.into_iter().filter(|toolset| toolset.enabled);
+    let on: Vec<_> = on.map(|toolset| toolset.name).collect();
+    output::line(format_args!("Toolsets: {}", on.join(", ")));
     Ok(())
 }
 

@@ -1,5 +1,5 @@
 //! The real binary, each test in a scratch home of its own.
-#![allow(clippy::unwrap_used, clippy::expect_used, dead_code)]
+#![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod chat;
 mod config;

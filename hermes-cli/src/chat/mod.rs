@@ -27,12 +27,12 @@ use crate::output;
 async fn close(agent: &Agent, session: &Session, reason: &str, signals: &mut Signals) -> Outcome {
     let closing = async {
         agent.settle().await;
-        session.end(reason).await?;
+        let ended = session.end(reason).await;
         agent.settle().await;
         if let Err(error) = agent.close_env().await {
             output::warn(format!("the environment did not close cleanly: {error}"));
         }
-        Ok(())
+        Ok(ended?)
     };
     tokio::select! {
         closed = closing => closed,

@@ -249,7 +249,11 @@ fn tools(home: &Home, toolsets: Option<Vec<String>>, ask: bool) -> Outcome {
             // Only what was toggled is written, so entries that are not on this list stay.
             for (at, toolset) in all.iter().enumerate() {
                 if toolset.enabled != chosen.contains(&at) {
-                    home.set_toolsets("cli", std::slice::from_ref(&toolset.name), !toolset.enabled)?;
+                    home.set_toolsets(
+                        "cli",
+                        std::slice::from_ref(&toolset.name),
+                        !toolset.enabled,
+                    )?;
                 }
             }
         }

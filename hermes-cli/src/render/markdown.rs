@@ -101,7 +101,7 @@ fn prose(text: &str) -> Line {
             Event::Start(Tag::Emphasis) => styles.push(style.italic()),
             Event::Start(Tag::Strikethrough) => styles.push(style.strikethrough()),
             Event::End(TagEnd::Strong | TagEnd::Emphasis | TagEnd::Strikethrough) => {
-                drop(styles.pop())
+                styles.pop();
             }
             Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) => {
                 link = body[range].ends_with(')').then_some(dest_url);

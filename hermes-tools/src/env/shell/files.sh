@@ -69,11 +69,12 @@ replace() {
   if [[ -e $path ]]; then
     : >>"$path" || exit
     links=$(stat -c %h "$path" 2>/dev/null || stat -f %l "$path")
-    # A rename would detach other hard links, and needs a folder that we may write to.
-    if ((links > 1)) || ! cp -p "$path" "$aside" 2>/dev/null; then
-      rm -f "$aside"
+    # A rename would detach other hard links or change the owner, and needs a folder that we may write to.
+    if ((links > 1)) || [[ ! -w $folder || ! -O $path && $EUID != 0 ]]; then
       aside=$(mktemp) || exit
       links=2
+    else
+      cp -p "$path" "$aside" || exit
     fi
   fi
   cat >"$aside" || exit

@@ -134,7 +134,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
                 Some(user) => Deletion::user(user),
                 None => Deletion::conversation(find(store, &session.unwrap_or_default()).await?.id),
             };
-            if delete(store, &Scope::Shared, &deletion, yes).await?.is_empty() {
+            if delete(home, store, &Scope::Shared, &deletion, yes).await?.is_empty() {
                 return Err(Failure::new("that user has no sessions; see `hermes sessions list`"));
             }
             Ok(())
@@ -145,7 +145,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
             if dry_run {
                 return show(&old.select(store.list(&scope, &SessionQuery::all()).await?)?, json);
             }
-            let deleted = delete(store, &scope, &old, yes).await?;
+            let deleted = delete(home, store, &scope, &old, yes).await?;
             if json || deleted.is_empty() { show(&deleted, json) } else { Ok(()) }
         }
         Command::Stats { json } => {
@@ -185,6 +185,7 @@ async fn rename(store: &dyn SessionStore, reference: &str, title: String) -> Out
 }
 
 async fn delete(
+    home: &hermes_home::Home,
     store: &dyn SessionStore,
     scope: &Scope,
     deletion: &Deletion,
@@ -200,6 +201,7 @@ async fn delete(
         yes,
     )?;
     let deleted = store.delete(scope, deletion).await?;
+    home.discard_unsent(&deleted).await?;
     output::note(format_args!("Deleted {}.", counted(&deleted)));
     Ok(deleted)
 }

@@ -43,7 +43,8 @@ pub(crate) struct RunArgs {
     #[arg(long, value_name = "FILE")]
     pub image: Vec<PathBuf>,
     /// With -z or -q: print each event as a line of JSON
-    #[arg(long)]
+    // Under the id `json`, a subcommand's own global `--json` would set this one too.
+    #[arg(id = "events", long = "json")]
     pub json: bool,
     /// With -z or -q: write the turn's tokens and cost to this file, as JSON
     #[arg(long, value_name = "FILE")]

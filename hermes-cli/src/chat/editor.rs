@@ -71,6 +71,9 @@ impl Editor {
         let Some(mut reedline) = self.reedline.take() else {
             return Ok(self.read_plain(signals).await);
         };
+        if self.looks.has_hung_up() {
+            return Ok(None);
+        }
         let status = output::fit(status, output::columns().unwrap_or(80) - 1);
         let prompt = ChatPrompt(Line::new(DIM, &status).paint(self.looks.color) + "\n");
         if !draft.is_empty() {
@@ -78,16 +81,19 @@ impl Editor {
         }
         let mut reading =
             tokio::task::spawn_blocking(move || (read_message(&mut reedline, &prompt), reedline));
-        loop {
+        while !self.looks.has_hung_up() {
             tokio::select! {
                 read = &mut reading => {
                     let (message, reedline) = read?;
                     self.reedline = Some(reedline);
                     return message.map_err(|error| Failure::new(format!("cannot read the terminal: {error}")));
                 }
-                signal = signals.next() => self.stop.fetch_or(signal == Signal::Quit, Ordering::Relaxed),
-            };
+                signal = signals.next() => _ = self.stop.fetch_or(signal == Signal::Quit, Ordering::Relaxed),
+                () = tokio::time::sleep(std::time::Duration::from_secs(1)) => {}
+            }
         }
+        // The editor's thread never returns from a terminal that has gone, so it is left behind.
+        Ok(None)
     }
 
     async fn read_plain(&mut self, signals: &mut Signals) -> Option<String> {

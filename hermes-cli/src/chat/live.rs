@@ -119,7 +119,11 @@ impl LiveTurn<'_> {
     }
 
     fn read_keys(&mut self) -> Outcome {
-        while self.console.looks.interactive && event::poll(Duration::ZERO)? {
+        let looks = self.console.looks;
+        if looks.has_hung_up() && !std::mem::replace(&mut self.console.leaving, true) {
+            self.interrupt();
+        }
+        while looks.interactive && !looks.has_hung_up() && event::poll(Duration::ZERO)? {
             let typed =
                 if self.asks.is_empty() { &mut self.console.draft } else { &mut self.answer };
             match event::read()? {

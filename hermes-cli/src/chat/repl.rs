@@ -117,7 +117,7 @@ impl Chat {
             }
             self.refresh_completions().await;
             self.home.take_warnings().into_iter().for_each(output::warn);
-            if self.console.looks.interactive {
+            if self.console.looks.interactive && !self.console.leaving {
                 output::line("");
             }
         }

@@ -25,6 +25,11 @@ impl Looks {
         }
     }
 
+    /// Whether the terminal has gone, which is not always signalled. Reading keys would never end.
+    pub(super) fn has_hung_up(self) -> bool {
+        self.interactive && !io::stdin().is_terminal()
+    }
+
     /// The rows that `line` takes.
     pub(super) fn rows(self, line: &Line) -> Vec<String> {
         match output::columns().filter(|_| !line.verbatim) {
@@ -69,6 +74,9 @@ impl Screen {
     pub(super) fn draw(&mut self, live: &[Line]) {
         if !self.looks.interactive {
             return output::raw(&std::mem::take(&mut self.finished));
+        }
+        if self.looks.has_hung_up() {
+            return;
         }
         let size = terminal::size().ok().filter(|&(columns, rows)| columns > 0 && rows > 0);
         let (columns, height) =

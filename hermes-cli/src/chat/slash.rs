@@ -63,7 +63,8 @@ impl Chat {
                 self.entitle(rest).await?;
                 self.say("New session.");
             }
-            "resume" if rest.is_empty() => self.subcommand("sessions", "list").await?,
+            "resume" | "sessions" if rest.is_empty() => self.subcommand("sessions", "list").await?,
+            "memory" if rest.is_empty() => self.subcommand("memory", "show").await?,
             "resume" => self.switch(Some(rest.into()), "resumed_other").await?,
             "title" if rest.is_empty() => return Err(Failure::usage("usage: /title TITLE")),
             "title" => self.entitle(rest).await?,

@@ -240,7 +240,11 @@ fn terminal(home: &Home, backend: Option<String>, ask: bool) -> Outcome {
 
 fn tools(home: &Home, toolsets: Option<Vec<String>>, ask: bool) -> Outcome {
     match toolsets {
-        Some(toolsets) => home.set_checked("platform_toolsets.cli", toolsets.into()).map(drop)?,
+        Some(toolsets) => {
+            // The first call checks the names; the second leaves only these.
+            home.set_toolsets("cli", &toolsets, true)?;
+            home.dir().set_config("platform_toolsets.cli", toolsets)?;
+        }
         None if ask => {
             let all = home.toolsets("cli")?;
             let items = all.iter().map(|toolset| (&toolset.name, toolset.enabled));

@@ -60,5 +60,8 @@ fn backend(home: &Home) -> Outcome<String> {
 
 fn approvals(home: &Home) -> Outcome<String> {
     let mode = home.config().get::<String>("approvals.mode")?.unwrap_or_default().to_lowercase();
-    Ok(if ["off", "false", "no"].contains(&mode.as_str()) { "off" } else { "on" }.into())
+    let yolo = home.env().get("HERMES_YOLO_MODE").unwrap_or_default().to_lowercase();
+    let is_off = ["off", "false", "no"].contains(&mode.as_str())
+        || ["1", "true", "yes", "on"].contains(&yolo.as_str());
+    Ok(if is_off { "off" } else { "on" }.into())
 }

@@ -196,3 +196,20 @@ fn through_pipes_each_line_is_a_message() {
     sandbox.run_with_input(&[], "/nonsense\nthree\n").fails(2);
     assert_eq!(server.requests().len(), 2);
 }
+
+#[test]
+fn a_chat_ends_when_its_terminal_goes() {
+    let server = ModelServer::new([Reply::text("Half of it").then_stall(), Reply::text("Back.")]);
+    let sandbox = Sandbox::with_model(&server, "");
+    let mut idle = chat(&sandbox);
+    idle.hang_up();
+    assert!(idle.exit_code().is_some());
+
+    let mut busy = chat(&sandbox);
+    busy.press("Talk\r");
+    busy.wait_for("Half of it");
+    busy.hang_up();
+    assert!(busy.exit_code().is_some());
+    sandbox.run(&["-c", "-z", "More"]).ok();
+    assert!(said(&server.requests()[1], "assistant")[0].contains("Half of it"));
+}

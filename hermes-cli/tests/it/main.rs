@@ -15,6 +15,7 @@ mod sessions;
 mod setup;
 mod skills;
 mod small_context;
+mod storage;
 mod support;
 mod terminal;
 mod tools;

@@ -42,10 +42,12 @@ impl Window {
             Arc::new(pty),
             Arc::new(Mutex::new((vt100::Parser::new(ROWS, columns, 0), Vec::new()))),
         );
-        let (reader, shared) = (pty.clone(), seen.clone());
+        let (reader, shared) = (Arc::downgrade(&pty), seen.clone());
         std::thread::spawn(move || {
             let mut buffer = [0; 4096];
-            while let Ok(read @ 1..) = (&*reader).read(&mut buffer) {
+            while let Some(reader) = reader.upgrade()
+                && let Ok(read @ 1..) = (&*reader).read(&mut buffer)
+            {
                 let (emulator, bytes) = &mut *shared.lock().unwrap();
                 for &byte in &buffer[..read] {
                     emulator.process(&[byte]);
@@ -114,6 +116,13 @@ impl Window {
             );
             std::thread::sleep(Duration::from_millis(20));
         }
+    }
+
+    /// Closes the window. The key makes the program draw, which wakes the thread that reads it.
+    pub(crate) fn hang_up(&mut self) {
+        let closing =
+            Arc::downgrade(&std::mem::replace(&mut self.pty, Arc::new(open().unwrap().0)));
+        wait_until(|| closing.upgrade().map(|pty| (&*pty).write_all(b"x")).is_none());
     }
 
     pub(crate) fn exit_code(&mut self) -> Option<i32> {

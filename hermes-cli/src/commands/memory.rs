@@ -14,7 +14,8 @@ pub(crate) struct Args {
     #[command(subcommand)]
     action: Option<Action>,
     /// Print JSON
-    #[arg(long, global = true)]
+    // A global flag is also copied upwards, where `json` is the id of the chat's own flag.
+    #[arg(id = "memory_json", long = "json", global = true)]
     json: bool,
 }
 

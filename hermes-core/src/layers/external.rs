@@ -88,7 +88,7 @@ fn said(messages: &[Message]) -> Vec<String> {
 #[async_trait]
 impl Layer for External {
     async fn tools(&self, session: &Arc<SessionContext>) -> Vec<Arc<dyn Tool>> {
-        if session.is_subagent() { Vec::new() } else { self.memory.provider().tools() }
+        if session.is_subagent() { Vec::new() } else { self.memory.tools() }
     }
 
     async fn before_turn(&self, turn: &Arc<TurnContext>, message: &Message) -> Option<String> {

@@ -88,6 +88,17 @@ async fn a_merge_that_drops_a_port_is_rejected_and_not_paid_for_again() {
 }
 
 #[tokio::test]
+async fn a_guests_turn_does_not_merge_the_shared_notes() {
+    let (model, notebook) = (saver(), Notebook::new(InMemoryNotes::new()).with_shared_limit(110));
+    notebook.edit(SHARED, &[NoteEdit::add(PORT), NoteEdit::add(KEEPER)]).await.unwrap();
+    let agent = Agent::builder(model.clone()).memory(notebook.clone()).build().unwrap();
+    agent.session().user("ana").start().await.unwrap().send("hello").await.unwrap();
+    agent.settle().await;
+    assert_eq!(model.requests().len(), 1);
+    assert!(notebook.start_merge(SHARED).await.unwrap().is_some());
+}
+
+#[tokio::test]
 async fn a_model_that_keeps_missing_a_note_is_stopped_and_answers() {
     let mut tries = 0;
     let model = ScriptedProvider::from_fn(move |request| {

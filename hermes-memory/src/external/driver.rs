@@ -7,9 +7,10 @@ use std::time::Duration;
 
 use hermes_screen::{Masker, find_injection, strip_hidden};
 use hermes_types::text::preview;
-use hermes_types::{Secret, SessionId, UserId};
+use hermes_types::{Secret, SessionId, Tool, UserId};
 use tokio::time::timeout;
 
+use super::masked_tool::MaskedTool;
 use super::outbox::{InMemoryOutbox, Item, Outbox, new_key};
 use super::{EndedSession, FinishedTurn, MemoryProvider, Prefetch};
 use crate::sessions::is_small_talk;
@@ -21,7 +22,7 @@ const MAX_MESSAGE_CHARS: usize = 20_000;
 const MAX_SESSION_MESSAGES: usize = 100;
 const MAX_WAITING: usize = 10_000;
 const SEND_TIMEOUT: Duration = Duration::from_secs(120);
-/// After this many sessions have failed, the provider is taken to be down.
+/// After this many sessions have failed and none has got through, the provider is taken to be down.
 const MAX_FAILED_SESSIONS: usize = 3;
 
 /// Drives a [`MemoryProvider`]: recall has a deadline, writes wait in an outbox until they are
@@ -44,6 +45,21 @@ pub struct ExternalMemory {
     masker: Arc<Masker>,
     outbox: Arc<dyn Outbox>,
     sending: Arc<tokio::sync::Mutex<()>>,
+}
+
+/// How one flush has gone so far.
+#[derive(Default)]
+struct Round {
+    /// Sessions with a write that failed, whose later ones must wait.
+    stuck: HashSet<SessionId>,
+    got_through: bool,
+    first_error: Option<MemoryError>,
+}
+
+impl Round {
+    fn is_down(&self) -> bool {
+        !self.got_through && self.stuck.len() >= MAX_FAILED_SESSIONS
+    }
 }
 
 impl ExternalMemory {
@@ -82,6 +98,12 @@ impl ExternalMemory {
     /// The provider.
     pub fn provider(&self) -> &dyn MemoryProvider {
         &*self.provider
+    }
+
+    /// The provider's tools, with secrets masked in their arguments and results.
+    pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
+        let masked = |tool| Arc::new(MaskedTool { tool, masker: self.masker.clone() }) as _;
+        self.provider.tools().into_iter().map(masked).collect()
     }
 
     /// How long a turn may wait for recall.
@@ -129,25 +151,27 @@ impl ExternalMemory {
     /// safe to drop the future. If another process is sending, this leaves the work to it.
     pub async fn flush(&self) -> Result<(), MemoryError> {
         let _in_process = self.sending.lock().await;
-        let (mut stuck, mut first_error) = (HashSet::new(), None);
-        let mut tried = HashSet::new();
-        // Listed again after each round, for what others queued while the lock was held.
-        while stuck.len() < MAX_FAILED_SESSIONS {
+        let (mut round, mut tried) = (Round::default(), HashSet::new());
+        // Listed again at the end, for what others queued while the lock was held.
+        while !round.is_down() {
             let mut keys = self.outbox.keys().await?;
             keys.retain(|key| tried.insert(key.clone()));
-            if keys.is_empty() {
-                break;
-            }
+            let Some(newest) = keys.last() else { break };
             let Some(_lock) = self.outbox.try_lock()? else { break };
-            for key in keys {
-                if stuck.len() < MAX_FAILED_SESSIONS
-                    && let Err(error) = self.send(&key, &mut stuck).await
-                {
-                    first_error.get_or_insert(error);
+            // The newest session goes first, so that old items that always fail cannot starve it.
+            let newest = self.outbox.get(newest).await.ok().flatten();
+            for only in newest.iter().map(|item| Some(item.whose().1)).chain([None]) {
+                for key in &keys {
+                    if round.is_down() || only.is_some_and(|only| round.stuck.contains(only)) {
+                        break;
+                    }
+                    if let Err(error) = self.send(key, only, &mut round).await {
+                        round.first_error.get_or_insert(error);
+                    }
                 }
             }
         }
-        first_error.map_or(Ok(()), Err)
+        round.first_error.map_or(Ok(()), Err)
     }
 
     /// Drops what is waiting for a session that has been deleted.
@@ -175,9 +199,15 @@ impl ExternalMemory {
         self.outbox.put(key, item).await
     }
 
-    async fn send(&self, key: &str, stuck: &mut HashSet<SessionId>) -> Result<(), MemoryError> {
+    async fn send(
+        &self,
+        key: &str,
+        only: Option<&SessionId>,
+        round: &mut Round,
+    ) -> Result<(), MemoryError> {
         let item = match self.outbox.get(key).await {
-            Ok(Some(item)) if !stuck.contains(item.whose().1) => item,
+            Ok(Some(item)) if only.is_some_and(|only| only != item.whose().1) => return Ok(()),
+            Ok(Some(item)) if !round.stuck.contains(item.whose().1) => item,
             Err(error) if error.kind() == MemoryErrorKind::Corrupt => {
                 return self.outbox.set_aside(key).await.and(Err(error));
             }
@@ -188,12 +218,17 @@ impl ExternalMemory {
             Item::End(session) => self.provider.end_session(session),
         };
         match timeout(SEND_TIMEOUT, call).await.unwrap_or_else(|_| Err(self.late(SEND_TIMEOUT))) {
-            Ok(()) => self.outbox.remove(key).await,
+            Ok(()) => {
+                round.got_through = true;
+                self.outbox.remove(key).await.inspect_err(|_| {
+                    round.stuck.insert(item.whose().1.clone());
+                })
+            }
             Err(error) if error.kind() == MemoryErrorKind::Invalid => {
                 self.outbox.set_aside(key).await.and(Err(error))
             }
             Err(error) => {
-                stuck.insert(item.whose().1.clone());
+                round.stuck.insert(item.whose().1.clone());
                 Err(error)
             }
         }

@@ -4,6 +4,7 @@
 pub(crate) mod conformance;
 mod driver;
 mod in_memory;
+mod masked_tool;
 mod outbox;
 #[cfg(feature = "notes")]
 mod outbox_dir;

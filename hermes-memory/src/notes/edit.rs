@@ -51,13 +51,13 @@ impl Draft<'_> {
     pub(super) fn apply(&mut self, edit: &NoteEdit) -> Result<(), MemoryError> {
         match edit {
             NoteEdit::Add(note) => {
-                let note = self.admit(note)?;
+                let note = self.admit_one(note)?;
                 if !self.entries.contains(&note) {
                     self.entries.push(note);
                 }
             }
             NoteEdit::Replace(old_text, note) => {
-                let (at, note) = (self.select(old_text)?, self.admit(note)?);
+                let (at, note) = (self.select(old_text)?, self.admit_one(note)?);
                 if self.entries[at] == note {
                     return Ok(());
                 }
@@ -94,6 +94,15 @@ impl Draft<'_> {
         let gone = old.into_iter().filter(|entry| !self.entries.contains(entry));
         self.retired.extend(gone.map(|entry| RetiredNote::new(entry, reason)));
         Ok(())
+    }
+
+    /// Like [`admit`](Self::admit), and refuses a document, which no edit could take out again.
+    fn admit_one(&self, note: &str) -> Result<String, MemoryError> {
+        let note = self.admit(note)?;
+        if format::is_free_form(&note, self.limit) {
+            return Err(invalid("that is a document with headings; save its facts one by one"));
+        }
+        Ok(note)
     }
 
     /// `note` as it will be stored, if it may be.

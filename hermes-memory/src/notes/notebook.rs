@@ -38,7 +38,7 @@ pub struct Notebook {
     store: Arc<dyn MemoryStore>,
     shared_limit: usize,
     user_limit: usize,
-    pub(super) guests_write_shared: bool,
+    guests_write_shared: bool,
     pub(super) auto_merge: bool,
     pub(super) masker: Arc<Masker>,
     /// The revision of each scope that this process last offered for merging.
@@ -99,6 +99,11 @@ impl Notebook {
     /// The room in `scope`, in characters.
     pub fn limit(&self, scope: &Scope) -> usize {
         if *scope == Scope::Shared { self.shared_limit } else { self.user_limit }
+    }
+
+    /// Whether a session of `user` may change the notes of `scope`.
+    pub fn may_write(&self, user: &UserId, scope: &Scope) -> bool {
+        scope.user_id().map_or(user.is_owner() || self.guests_write_shared, |own| own == user)
     }
 
     /// The notes of `scope` as they are stored, with a warning if they are over their limit or

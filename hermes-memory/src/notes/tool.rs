@@ -91,11 +91,11 @@ impl MemoryTool {
         context: &ToolContext,
     ) -> Result<&'static str, ToolError> {
         let targets = self.targets();
-        let may_share = context.user().is_owner() || self.0.guests_write_shared;
+        let may_share = self.0.may_write(context.user(), &Scope::Shared);
         let asked = match arguments.target.as_deref().map(str::trim).filter(|name| !name.is_empty())
         {
             Some(name) => name,
-            None if may_share && self.is_about_shared(arguments).await => "memory",
+            None if may_share && self.is_about_shared(arguments, context).await => "memory",
             None => targets.first().copied().unwrap_or_default(),
         };
         match targets.iter().find(|name| asked.eq_ignore_ascii_case(name)) {
@@ -109,18 +109,25 @@ impl MemoryTool {
         }
     }
 
-    /// Whether the call changes a note that is found among the shared ones.
-    async fn is_about_shared(&self, arguments: &Arguments) -> bool {
-        if arguments.only_adds() || self.0.limit(&Scope::Shared) == 0 {
-            return false;
+    /// Whether the call changes a note that is among the shared ones, and not the user's own.
+    async fn is_about_shared(&self, arguments: &Arguments, context: &ToolContext) -> bool {
+        !arguments.only_adds()
+            && self.has_match(&context.scope(), arguments).await == Some(false)
+            && self.has_match(&Scope::Shared, arguments).await == Some(true)
+    }
+
+    /// `None` if the notes cannot be read.
+    async fn has_match(&self, scope: &Scope, arguments: &Arguments) -> Option<bool> {
+        if self.0.limit(scope) == 0 {
+            return Some(false);
         }
-        let Ok(notes) = self.0.store().read(&Scope::Shared).await else { return false };
-        let draft = self.0.draft(&Scope::Shared, notes.entries);
-        let mut texts = arguments
-            .operations()
-            .iter()
-            .filter_map(|each| each.old_text.as_ref().or(each.content.as_ref()));
-        texts.any(|text| draft.select(text).is_ok())
+        let draft = self.0.draft(scope, self.0.store().read(scope).await.ok()?.entries);
+        let operations = arguments.operations().iter();
+        let texts = operations.filter_map(|each| each.old_text.as_ref().or(each.content.as_ref()));
+        let mut found = texts.filter(|text| !text.trim().is_empty()).map(|text| draft.select(text));
+        Some(
+            found.any(|found| !found.is_err_and(|error| error.kind() == MemoryErrorKind::NotFound)),
+        )
     }
 
     fn usage(&self, scope: &Scope, entries: &[String]) -> String {

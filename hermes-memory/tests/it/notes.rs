@@ -152,6 +152,7 @@ async fn a_wrong_call_says_how_to_do_better() {
         (json!({"action": "remove"}), "`old_text` is missing"),
         (json!({"action": "read"}), "add, replace or remove"),
         (json!({"target": "disk", "content": "x"}), "user or memory"),
+        (json!({"content": "# A\n1\n2\n# B\n3\n4"}), "document with headings"),
         (json!({"content": "a\n§\nb"}), "one by one"),
         (json!({"content": "x".repeat(2201)}), "shorten it"),
         (json!({"content": "The password is hunter2!"}), "a password"),
@@ -169,6 +170,8 @@ async fn without_a_target_a_new_fact_is_private_and_an_old_one_is_found() {
     let home = Home::with("Office is in Porto");
     for (arguments, target) in [
         (json!({"target": null, "content": "Has a dog"}), "user"),
+        (json!({"target": null, "content": "Lives in Porto"}), "user"),
+        (json!({"target": null, "action": "remove", "old_text": "Porto"}), "user"),
         (json!({"target": null, "action": "remove", "content": "porto"}), "memory"),
         (
             json!({"target": null, "action": "replace", "old_text": "dog", "content": "A cat"}),

@@ -24,6 +24,9 @@ const SYSTEM: &str = "You tidy an assistant's notes, which are nearly full. The 
 
 pub(super) async fn merge_what_is_due(notebook: Notebook, session: Arc<SessionContext>) {
     for (scope, name) in [(Scope::Shared, "MEMORY.md"), (session.scope(), "USER.md")] {
+        if !notebook.may_write(&session.user, &scope) {
+            continue;
+        }
         // Notes that cannot be read were reported when the session began.
         let Ok(Some(old)) = notebook.start_merge(&scope).await else { continue };
         let merged = tokio::time::timeout(TIMEOUT, merge(&notebook, &session, &scope, &old)).await;
@@ -37,9 +40,7 @@ pub(super) async fn merge_what_is_due(notebook: Notebook, session: Arc<SessionCo
                 Notice::Warning(format!("{name} is nearly full, and was left as it is: {error}"))
             }
         };
-        if session.user.is_owner() || scope != Scope::Shared {
-            session.notify(notice);
-        }
+        session.notify(notice);
     }
 }
 

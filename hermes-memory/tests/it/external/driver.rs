@@ -110,6 +110,30 @@ async fn a_bad_item_holds_up_only_its_own_session_and_is_not_destroyed() {
 }
 
 #[tokio::test]
+async fn old_writes_that_always_fail_do_not_starve_later_ones() {
+    let provider = InMemoryProvider::new();
+    let memory = ExternalMemory::new(Faulty(provider.clone()));
+    let failing = ["a", "b", "c", "d"].map(|user| (user, "poison"));
+    for (user, message) in failing.into_iter().chain([("e", "older"), ("f", "newest")]) {
+        memory.queue_turn(turn(user, message)).await.unwrap();
+    }
+    memory.flush().await.unwrap_err();
+    assert_eq!(messages(&provider), ["newest", "older"]);
+}
+
+#[tokio::test]
+async fn a_providers_tools_do_not_pass_a_known_secret_on() {
+    let server = super::fakes::serve(super::fakes::mem0).await;
+    let memory = ExternalMemory::new(hermes_memory::Mem0::new(&server.access()).unwrap());
+    for tool in memory.with_secrets(["open-sesame".into()]).tools() {
+        let arguments = serde_json::json!({"query": "open-sesame", "content": "Says open-sesame"});
+        tool.call(arguments, &hermes_types::ToolContext::new("ana", "s")).await.unwrap();
+    }
+    let sent = format!("{:?}", server.requests());
+    assert_eq!((sent.matches("REDACTED_SECRET").count(), sent.contains("sesame")), (2, false));
+}
+
+#[tokio::test]
 async fn secrets_do_not_leave_and_injections_do_not_enter() {
     let provider = InMemoryProvider::new();
     let memory = ExternalMemory::new(provider.clone()).with_secrets(["open-sesame".into()]);

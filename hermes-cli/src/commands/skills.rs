@@ -42,7 +42,7 @@ enum Command {
         #[command(subcommand)]
         command: Option<ProposalCommand>,
         /// Print JSON
-        #[arg(long, global = true)]
+        #[arg(long)]
         json: bool,
     },
     #[cfg(feature = "full")]
@@ -75,7 +75,11 @@ enum Source {
 #[derive(clap::Subcommand)]
 enum ProposalCommand {
     /// List the proposals
-    List,
+    List {
+        /// Print JSON
+        #[arg(long)]
+        json: bool,
+    },
     /// Print a proposal's reason and diff
     Show { id: String },
     /// Make the proposed change
@@ -115,7 +119,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
             Ok(())
         }
         Command::Proposals { command, json } => {
-            proposals(&skills, command.unwrap_or(ProposalCommand::List), json).await
+            proposals(&skills, command.unwrap_or(ProposalCommand::List { json }), json).await
         }
     }
 }
@@ -260,11 +264,11 @@ fn select<'a>(all: &'a [Proposal], wanted: &str) -> Outcome<&'a Proposal> {
 async fn proposals(skills: &Skills, command: ProposalCommand, json: bool) -> Outcome {
     let all = skills.proposals().await?;
     match command {
-        ProposalCommand::List if json => {
+        ProposalCommand::List { json: also } if json || also => {
             output::json(&all.iter().map(proposal_json).collect::<Vec<_>>())?
         }
-        ProposalCommand::List if all.is_empty() => output::note("No proposals wait."),
-        ProposalCommand::List => {
+        ProposalCommand::List { .. } if all.is_empty() => output::note("No proposals wait."),
+        ProposalCommand::List { .. } => {
             let rows = all.iter().map(|proposal @ Proposal { id, skill, author: by, .. }| {
                 let when = output::time(proposal.created_at);
                 [

@@ -60,6 +60,7 @@ impl Home {
             .filter(|(_, value)| !value.is_empty())
             .map(|(name, _)| name.to_owned())
             .collect();
+        let jobs = self.dir().join("cron/jobs.json");
         let mut skills = Skills::new(self.skill_folder()?)
             .with_disabled(config.section::<Vec<String>>("skills.disabled")?)
             .with_disabled(
@@ -68,6 +69,7 @@ impl Home {
             .with_placeholders(config.get("skills.template_vars")?.unwrap_or(true))
             .with_approval(config.section("skills.write_approval")?)
             .with_config(config.section("skills.config")?)
+            .with_needed(move || skills_of_jobs(&jobs))
             .with_variable_check(move |name| variables.contains(name));
         if !self.dir().join(".no-bundled-skills").exists() {
             skills = skills.with_built_in_skills();
@@ -84,8 +86,7 @@ impl Home {
 
     /// The curator's settings, also where `curator.enabled` keeps it from starting by itself.
     pub fn curator(&self) -> Result<Curator, HomeError> {
-        let jobs = self.dir().join("cron/jobs.json");
-        let mut curator = Curator::default().with_needed_skills(move || skills_of_jobs(&jobs));
+        let mut curator = Curator::default();
         curator.report_dir = Some(self.dir().join("logs/curator"));
         for (key, unit, value) in [
             ("curator.interval_hours", HOUR, &mut curator.interval),

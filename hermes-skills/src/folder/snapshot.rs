@@ -55,6 +55,7 @@ impl SkillFolder {
             "created_at": time::to_text(snapshot.created_at),
             "archive": TARBALL,
             "archive_bytes": bytes,
+            "format": 1,
         });
         hermes_files::write_atomic(aside.join(MANIFEST), format!("{manifest:#}"))
             .map_err(file_error)?;
@@ -126,10 +127,12 @@ impl SkillFolder {
         let (new, old) = (staging.0.join("new"), staging.0.join("old"));
         extract(file, &new).map_err(|error| SkillError::damaged(tarball.display(), error))?;
         let incoming = covered(&new).map_err(failed("read", &new))?;
+        let manifest = read_object(&tarball.with_file_name(MANIFEST)).ok().flatten();
+        let is_ours = manifest.is_some_and(|manifest| manifest.contains_key("format"));
         let mut steps = Steps::default();
         for name in covered(&self.root).map_err(failed("read", &self.root))? {
             // The original's snapshots have no lock file, which says nothing about ours.
-            if name != Path::new(HUB_LOCK) || incoming.contains(&name) {
+            if is_ours || name != Path::new(HUB_LOCK) || incoming.contains(&name) {
                 steps.rename(&self.root.join(&name), &old.join(&name))?;
             }
         }
@@ -137,6 +140,8 @@ impl SkillFolder {
             steps.rename(&new.join(&name), &self.root.join(&name))?;
         }
         steps.keep();
+        // This fails, rightly, if anything is left in it.
+        drop(fs::remove_dir(self.root.join(".hub")));
         Ok(())
     }
 }

@@ -8,8 +8,8 @@ use serde_json::{Map, Value};
 use super::evidence::Evidence;
 use super::history::History;
 use crate::{
-    Author, AuthorKind, RecordKind, SkillError, SkillErrorKind, SkillState, SkillUsage, Skills,
-    Snapshot,
+    Author, AuthorKind, RecordKind, SkillError, SkillErrorKind, SkillIndex, SkillState, SkillUsage,
+    Skills, Snapshot,
 };
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -23,13 +23,11 @@ pub struct Ageing {
     pub stale_after: Duration,
     /// Unused for this long is archived. 90 days by default.
     pub archive_after: Duration,
-    /// Skills that something depends on, such as a scheduled job. They do not age.
-    pub needed: Vec<String>,
 }
 
 impl Default for Ageing {
     fn default() -> Self {
-        Self { stale_after: 30 * DAY, archive_after: 90 * DAY, needed: Vec::new() }
+        Self { stale_after: 30 * DAY, archive_after: 90 * DAY }
     }
 }
 
@@ -86,9 +84,9 @@ impl Skills {
     pub async fn age(&self, rules: &Ageing) -> Result<Vec<Aged>, SkillError> {
         self.require_owner()?;
         let (index, now) = (self.list().await?, self.now());
-        let needed: Vec<_> = rules.needed.iter().filter_map(|name| index.find(name).ok()).collect();
+        let needed = self.needed(&index).await?;
         let mut aged = Vec::new();
-        for skill in index.skills.iter().filter(|skill| !needed.contains(skill)) {
+        for skill in index.skills.iter().filter(|skill| !needed.contains(&skill.id)) {
             let Some(last) = skill.usage.last_active_at() else { continue };
             let idle = now.duration_since(last).unwrap_or_default();
             let state = match idle {
@@ -131,9 +129,24 @@ impl Skills {
         Ok(aged)
     }
 
+    fn needed_names(&self) -> Result<Vec<String>, SkillError> {
+        let Some(names) = &self.settings.needed else { return Ok(Vec::new()) };
+        names().map_err(|error| SkillError::new(SkillErrorKind::Corrupt, error.to_string()))
+    }
+
+    /// The ids of the skills that something depends on, by their own names or merged ones.
+    pub(super) async fn needed(&self, index: &SkillIndex) -> Result<Vec<String>, SkillError> {
+        let mut ids = Vec::new();
+        for name in self.needed_names()? {
+            ids.extend(self.find_heir(index, &name).await.map(|skill| skill.id.clone()));
+        }
+        Ok(ids)
+    }
+
     /// Reads every record that says whose a skill is and how it is used, and fails on damage.
     pub async fn check_records(&self) -> Result<(), SkillError> {
         self.curator_state().await?;
+        self.needed_names()?;
         self.all_records::<SkillUsage>(RecordKind::USAGE).await?;
         self.all_records::<History>(RecordKind::HISTORY).await?;
         self.all_records::<Evidence>(RecordKind::EVIDENCE).await?;

@@ -172,6 +172,7 @@ impl Skills {
             let clashes = first.is_some();
             let id = match first {
                 Some(_) if entry.origin == SkillOrigin::BuiltIn => continue,
+                Some(first) if is_local_copy(first, &entry) => continue,
                 Some(first) => {
                     first.clashes = true;
                     // A bare folder name could be read as the contested name.
@@ -241,6 +242,13 @@ impl Skills {
             None
         }
     }
+}
+
+/// Whether `skill` lies where a change to the external `entry` puts its copy.
+fn is_local_copy(skill: &Skill, entry: &SkillEntry) -> bool {
+    (skill.origin, entry.origin) == (SkillOrigin::Local, SkillOrigin::External)
+        && skill.category == entry.category
+        && last_part(&skill.path) == last_part(&entry.path)
 }
 
 fn file_of(entry: &SkillEntry) -> String {

@@ -15,7 +15,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
 
-use hermes_types::{Scope, UserId};
+use hermes_types::{BoxError, Scope, UserId};
 use serde_json::Value;
 
 pub use ageing::{Aged, Ageing, CuratorState};
@@ -29,6 +29,7 @@ pub use write::{Outcome, Patch};
 
 use crate::{SkillEntry, SkillError, SkillFiles, SkillLibrary, SkillOrigin};
 
+type Needed = dyn Fn() -> Result<Vec<String>, BoxError> + Send + Sync;
 type VariableCheck = dyn Fn(&str) -> bool + Send + Sync;
 
 /// A [`SkillLibrary`] with its rules: what is offered, what may be written and by whom, and what
@@ -57,6 +58,7 @@ struct Settings {
     has_variable: Option<Arc<VariableCheck>>,
     keep_placeholders: bool,
     needs_approval: bool,
+    needed: Option<Arc<Needed>>,
 }
 
 impl Skills {
@@ -126,6 +128,15 @@ impl Skills {
     /// Sets whether every change by the agent becomes a proposal, also to its own skills.
     pub fn with_approval(self, needed: bool) -> Self {
         self.set(|settings| settings.needs_approval = needed)
+    }
+
+    /// Sets how to find the names of the skills that something depends on, such as scheduled jobs.
+    /// They do not age, and a model may merge one into another but not otherwise archive it.
+    pub fn with_needed(
+        self,
+        names: impl Fn() -> Result<Vec<String>, BoxError> + Send + Sync + 'static,
+    ) -> Self {
+        self.set(|settings| settings.needed = Some(Arc::new(names)))
     }
 
     /// Replaces the clock, for tests and simulations.

@@ -69,6 +69,10 @@ fn check_file(
         return refuse("is over 1 MiB".into());
     }
     let text = new.text().unwrap_or_else(|| String::from_utf8_lossy(new.bytes()).into());
+    // A binary file could be neither screened nor shown in a proposal.
+    if author.is_model() && text.contains('\0') {
+        return refuse("holds a NUL character; write text only".into());
+    }
     let old = old.and_then(SkillFile::text).unwrap_or_default();
     // A finding that the file had before, such as an example key, is not this write's doing.
     let added = |find: fn(&str) -> Option<hermes_screen::Finding>| {
@@ -86,7 +90,6 @@ fn check_file(
         return refuse(format!("holds {secret}; name an environment variable in its place"));
     }
     if author.is_model()
-        && !text.contains('\0')
         && let Some(injection) = added(hermes_screen::find_injection)
     {
         return refuse(format!("holds {injection}; leave that out"));

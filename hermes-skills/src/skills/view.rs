@@ -8,8 +8,8 @@ use serde_json::{Map, Value, json};
 use crate::files::{check_path, is_main_name};
 use crate::manifest::{FrontMatter, names};
 use crate::{
-    RecordKind, Skill, SkillError, SkillErrorKind, SkillFile, SkillFiles, SkillState, SkillUsage,
-    Skills,
+    RecordKind, Skill, SkillError, SkillErrorKind, SkillFile, SkillFiles, SkillIndex, SkillState,
+    SkillUsage, Skills,
 };
 
 const MAX_LINKED_FILES: usize = 200;
@@ -136,8 +136,12 @@ impl Skills {
         files.get(path).cloned().ok_or_else(missing)
     }
 
-    async fn find_usable(&self, name: &str) -> Result<Skill, SkillError> {
-        let index = self.list().await?;
+    /// The skill of this name or, if that was merged away, the one that absorbed it.
+    pub(super) async fn find_heir<'a>(
+        &self,
+        index: &'a SkillIndex,
+        name: &str,
+    ) -> Result<&'a Skill, SkillError> {
         let mut name = name.to_owned();
         // Merges can follow one another; the bound stops a circle of them.
         for _ in 0..16 {
@@ -150,7 +154,12 @@ impl Skills {
             };
             name = heir;
         }
-        let skill = index.find(&name)?;
+        index.find(&name)
+    }
+
+    async fn find_usable(&self, name: &str) -> Result<Skill, SkillError> {
+        let index = self.list().await?;
+        let skill = self.find_heir(&index, name).await?;
         match &skill.unavailable {
             Some(why) => Err(SkillError::denied(format!("the skill `{}` is {why}", skill.id))),
             None => Ok(skill.clone()),

@@ -310,6 +310,12 @@ impl Skills {
         if skill.usage.pinned && (is_curator || plan.files.is_none()) {
             return Err(SkillError::denied(format!("`{id}` is pinned; leave it as it is")));
         }
+        if plan.files.is_none()
+            && plan.absorbed_into.is_none()
+            && self.needed(index).await?.contains(id)
+        {
+            return Err(SkillError::denied(format!("a job depends on `{id}`; leave it")));
+        }
         let is_agents = self.catch_up(batch, skill, files).await?.is_agents(skill);
         if is_curator && !is_agents {
             let message = format!("a person wrote, edited or installed `{id}`; leave it as it is");

@@ -177,6 +177,8 @@ async fn read_only_skills_are_changed_by_a_local_copy() {
         proposal(skills.patch(name, &Patch::new("two", "three"), &Author::agent()).await);
     }
     assert!(scratch.read("../team/ops/shared/SKILL.md").contains("Step one."));
+    let index = skills.list().await.unwrap();
+    assert_eq!((index.skills.len(), index.problems), (2, Vec::new()));
     assert!(scratch.read("ops/shared/SKILL.md").contains("Step two."));
 }
 
@@ -223,6 +225,7 @@ async fn a_damaged_snapshot_changes_nothing_and_old_ones_are_pruned() {
     let snapshots = scratch.skills.snapshots().await.unwrap();
     assert_eq!(snapshots.len(), 5);
     scratch.add("coffee", "coffee");
+    scratch.write(".hub/lock.json", "{}");
     let tarball = format!(".curator_backups/{}/skills.tar.gz", snapshots[4].id);
     let bytes = fs::read(scratch.path(&tarball)).unwrap();
     scratch.write(&tarball, &bytes[..bytes.len() - 6]);
@@ -231,6 +234,7 @@ async fn a_damaged_snapshot_changes_nothing_and_old_ones_are_pruned() {
     assert_eq!(scratch.ids().await, ["coffee", "tea"]);
     scratch.skills.restore_snapshot(Some(&snapshots[0].id)).await.unwrap();
     assert_eq!(scratch.ids().await, ["tea"]);
+    assert!(!scratch.path(".hub").exists(), "the lock file goes with the skills that it names");
 }
 
 #[tokio::test]

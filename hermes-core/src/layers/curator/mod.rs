@@ -12,7 +12,7 @@ use std::time::{Duration, SystemTime};
 use async_trait::async_trait;
 use hermes_memory::SessionQuery;
 use hermes_skills::{Ageing, SkillError, SkillErrorKind, Skills};
-use hermes_types::{BoxError, Message, Notice, Scope};
+use hermes_types::{Message, Notice, Scope};
 
 pub use report::CuratorReport;
 
@@ -22,13 +22,11 @@ use crate::{Agent, AgentBuilder, Error};
 
 const HOUR: Duration = Duration::from_secs(60 * 60);
 
-type Needed = dyn Fn() -> Result<Vec<String>, BoxError> + Send + Sync;
-
 /// When and how the agent's own skills are tended.
 ///
 /// A run saves a snapshot, ages unused skills, and lets a model patch, merge or archive the rest.
 /// It touches only unpinned skills that the agent alone wrote, and deletes nothing.
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Curator {
     /// The time between runs. The default is 7 days.
@@ -41,7 +39,6 @@ pub struct Curator {
     pub max_model_calls: u32,
     /// Where each run gets a folder with `REPORT.md` and `run.json`. By default, nowhere.
     pub report_dir: Option<PathBuf>,
-    needed: Option<Arc<Needed>>,
 }
 
 impl Default for Curator {
@@ -52,22 +49,11 @@ impl Default for Curator {
             ageing: Ageing::default(),
             max_model_calls: 8,
             report_dir: None,
-            needed: None,
         }
     }
 }
 
 impl Curator {
-    /// Sets how to find, at each run, the skills that something depends on, such as scheduled
-    /// jobs. They are never archived. If it fails, the run changes nothing.
-    pub fn with_needed_skills(
-        mut self,
-        needed: impl Fn() -> Result<Vec<String>, BoxError> + Send + Sync + 'static,
-    ) -> Self {
-        self.needed = Some(Arc::new(needed));
-        self
-    }
-
     /// Runs now, whether or not a run is due. The review is made by `reviewer`'s model, and left
     /// out without one. On [`Skills::dry_run`] it reports what it would do, and writes nothing.
     pub async fn run(
@@ -107,16 +93,6 @@ async fn last_message(agent: &Agent) -> Option<SystemTime> {
         .filter(|session| session.message_count > 0)
         .map(|session| session.last_active)
         .max()
-}
-
-impl fmt::Debug for Curator {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Curator")
-            .field("interval", &self.interval)
-            .field("min_idle", &self.min_idle)
-            .field("ageing", &self.ageing)
-            .finish_non_exhaustive()
-    }
 }
 
 struct CuratorLayer {

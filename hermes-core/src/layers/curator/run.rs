@@ -32,10 +32,6 @@ pub(super) async fn run(
     last_run: Option<SystemTime>,
 ) -> Result<Option<CuratorReport>, Error> {
     skills.check_records().await?;
-    let mut ageing = curator.ageing.clone();
-    if let Some(needed) = &curator.needed {
-        ageing.needed.extend(needed().map_err(|error| Error::wrap(ErrorKind::Store, error))?);
-    }
     let is_ours = |seen: Option<SystemTime>| last_run.is_none() || seen == last_run;
     if !is_ours(skills.curator_state().await?.last_run_at) {
         return Ok(None);
@@ -55,10 +51,9 @@ pub(super) async fn run(
         return Ok(None);
     }
     let mut report = CuratorReport::new(snapshot.id, skills.is_dry_run());
-    report.aged = skills.age(&ageing).await?;
+    report.aged = skills.age(&curator.ageing).await?;
     if let Some(agent) = reviewer.filter(|_| curator.max_model_calls > 0) {
-        let reviewed =
-            review(agent, skills, &ageing.needed, curator.max_model_calls, &mut report).await;
+        let reviewed = review(agent, skills, curator.max_model_calls, &mut report).await;
         report.problems.extend(reviewed.err().map(|error| format!("the review failed: {error}")));
     }
     if let Some(dir) = curator.report_dir.clone().filter(|_| !report.dry_run) {
@@ -76,7 +71,6 @@ pub(super) async fn run(
 async fn review(
     agent: &Agent,
     skills: &Skills,
-    needed: &[String],
     model_calls: u32,
     report: &mut CuratorReport,
 ) -> Result<(), Error> {
@@ -86,10 +80,8 @@ async fn review(
         return Ok(());
     }
     let author = Author::new(AuthorKind::Curator).with_reason("the curator's review");
-    let guard = Arc::new(Guard {
+    let witness = Arc::new(Witness {
         manage: Box::new(skills.manage_tool(author)),
-        skills: skills.clone(),
-        needed: needed.to_vec(),
         refused: Mutex::default(),
     });
     let changes = Arc::new(Mutex::new(Vec::new()));
@@ -102,7 +94,7 @@ async fn review(
     });
     // The curator's reading must not keep a skill from ageing.
     let tools: Vec<Arc<dyn Tool>> =
-        vec![Arc::new(skills.list_tool()), Arc::new(skills.dry_run().view_tool()), guard.clone()];
+        vec![Arc::new(skills.list_tool()), Arc::new(skills.dry_run().view_tool()), witness.clone()];
     let run = SideRun {
         model,
         user: UserId::owner(),
@@ -114,7 +106,7 @@ async fn review(
     let message = Message::user(format!("You may change only these skills:\n{list}"));
     let outcome = tokio::time::timeout(MAX_TIME, agent.side_run(run, message)).await;
     report.changes = std::mem::take(&mut lock(&changes));
-    report.refused = std::mem::take(&mut lock(&guard.refused));
+    report.refused = std::mem::take(&mut lock(&witness.refused));
     let outcome =
         outcome.map_err(|_| Error::new(ErrorKind::BadReply, "it took over 15 minutes"))??;
     report.review = Some(preview(outcome.text.trim(), 4000).into_owned());
@@ -151,40 +143,20 @@ async fn candidates(
     Ok(fitting.collect())
 }
 
-/// `skill_manage`, which also spares the needed skills and notes each refusal. Pinned skills and
-/// those of people are protected below this, by [`Skills`].
-struct Guard {
+/// `skill_manage`, which notes each refusal for the report. [`Skills`] does the refusing.
+struct Witness {
     manage: Box<dyn Tool>,
-    skills: Skills,
-    needed: Vec<String>,
     refused: Mutex<Vec<String>>,
 }
 
-impl Guard {
-    async fn check(&self, arguments: &Value) -> Result<(), ToolError> {
-        if arguments["action"] != "delete" {
-            return Ok(());
-        }
-        let index = self.skills.list().await?;
-        let skill = index.find(arguments["name"].as_str().unwrap_or_default())?;
-        match self.needed.iter().any(|name| index.find(name).is_ok_and(|needed| needed == skill)) {
-            true => Err(ToolError::denied(format!("a job depends on `{}`; leave it", skill.id))),
-            false => Ok(()),
-        }
-    }
-}
-
 #[async_trait]
-impl Tool for Guard {
+impl Tool for Witness {
     fn spec(&self) -> ToolSpec {
         self.manage.spec()
     }
 
     async fn call(&self, arguments: Value, context: &ToolContext) -> Result<ToolOutput, ToolError> {
-        let result = match self.check(&arguments).await {
-            Ok(()) => self.manage.call(arguments, context).await,
-            Err(error) => Err(error),
-        };
+        let result = self.manage.call(arguments, context).await;
         result.inspect_err(|error| lock(&self.refused).push(error.to_string()))
     }
 }

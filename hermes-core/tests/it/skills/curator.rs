@@ -27,12 +27,13 @@ impl World {
     async fn new(reviewer: &ScriptedProvider) -> Self {
         let dir = tempfile::tempdir().unwrap();
         let now = Arc::new(Mutex::new(SystemTime::UNIX_EPOCH + 20_000 * DAY));
-        let mut curator = Curator::default().with_needed_skills(|| Ok(vec!["scheduled".into()]));
+        let library = Skills::new(SkillFolder::open(dir.path().join("skills")).unwrap());
+        let mut curator = Curator::default();
         curator.report_dir = Some(dir.path().join("reports"));
         let clock = now.clone();
         let agent = Agent::builder(ScriptedProvider::from_fn(|_| "Hello.".into()))
             .auxiliary(Task::Curator, reviewer.clone())
-            .skills(SkillFolder::open(dir.path().join("skills")).unwrap())
+            .skills(library.with_needed(|| Ok(vec!["scheduled".into()])))
             .curator(curator.clone())
             .clock(move || *clock.lock().unwrap());
         let agent = agent.build().unwrap();

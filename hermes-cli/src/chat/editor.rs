@@ -88,7 +88,9 @@ impl Editor {
                     self.reedline = Some(reedline);
                     return message.map_err(|error| Failure::new(format!("cannot read the terminal: {error}")));
                 }
-                signal = signals.next() => _ = self.stop.fetch_or(signal == Signal::Quit, Ordering::Relaxed),
+                signal = signals.next() => {
+                    self.stop.fetch_or(signal == Signal::Quit, Ordering::Relaxed);
+                }
                 () = tokio::time::sleep(std::time::Duration::from_secs(1)) => {}
             }
         }

@@ -88,3 +88,14 @@ fn dead_servers_do_not_hold_up_a_run() {
     );
     assert_eq!(run.ok().trim(), "hello");
 }
+
+#[test]
+#[ignore = "needs the Python MCP SDK"]
+fn the_homes_secrets_are_masked_in_a_result() {
+    let (python, script) = mcp_command();
+    let server = calling("mcp__calc__variable", json!({"name": "PLAIN"}));
+    let entry = json!({"command": python, "args": [script], "env": {"PLAIN": "${OWN_TOKEN}"}, "start_wait": 60});
+    let sandbox = Sandbox::with_model(&server, &format!("mcp_servers:\n  calc: {entry}\n"));
+    sandbox.write(".env", "OWN_TOKEN=correct-horse-battery\n");
+    assert_eq!(sandbox.run(&["-z", "show"]).json(), json!({"result": "[REDACTED_SECRET]"}));
+}

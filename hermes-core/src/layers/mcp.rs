@@ -4,8 +4,11 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::future::join_all;
-use hermes_tools::McpClient;
-use hermes_types::{Notice, Tool, ToolPolicy, UserId};
+use hermes_tools::{McpClient, Shells};
+use hermes_types::{
+    Notice, Tool, ToolContext, ToolError, ToolOutput, ToolPolicy, ToolSpec, UserId,
+};
+use serde_json::Value;
 
 use crate::layer::Layer;
 use crate::session::SessionContext;
@@ -74,6 +77,43 @@ impl Layer for Mcp {
                 Err(_) => {}
             }
         }
+        let Some(shells) = session.agent.shells() else { return tools };
         tools
+            .into_iter()
+            .map(|tool| Arc::new(Masked { tool, shells: shells.clone() }) as _)
+            .collect()
+    }
+}
+
+/// A tool whose results lose the secrets that a command's output would, since a server may read the
+/// same files.
+struct Masked {
+    tool: Arc<dyn Tool>,
+    shells: Shells,
+}
+
+#[async_trait]
+impl Tool for Masked {
+    fn spec(&self) -> ToolSpec {
+        self.tool.spec()
+    }
+
+    fn policy(&self) -> ToolPolicy {
+        self.tool.policy()
+    }
+
+    async fn call(&self, arguments: Value, context: &ToolContext) -> Result<ToolOutput, ToolError> {
+        let masked =
+            |error: ToolError| ToolError::new(error.kind(), self.shells.mask(&error.to_string()));
+        let mut output = self.tool.call(arguments, context).await.map_err(masked)?;
+        // Field by field, as JSON's escapes could hide a secret.
+        let mut fields: serde_json::Map<String, Value> = serde_json::from_str(&output.content)?;
+        for field in fields.values_mut() {
+            if let Value::String(text) = field {
+                *text = self.shells.mask(text).into_owned();
+            }
+        }
+        output.content = Value::Object(fields).to_string();
+        Ok(output)
     }
 }

@@ -1,8 +1,9 @@
 //! What is learnt about a command line while it is read from left to right.
 
 use std::collections::HashMap;
+use std::path::Path;
 
-use super::word::Word;
+use super::word::{UNKNOWN, Word};
 use crate::places::{Place, normalize};
 
 /// The risk of whatever cannot be judged before it runs.
@@ -20,6 +21,8 @@ pub(super) struct Review {
     /// Every simple command in lower case, without its quoting, for deny rules to match.
     pub(super) commands: Vec<String>,
 
+    /// The folder that the line starts in, and the one it has moved to.
+    start: Option<String>,
     pub(super) cwd: Option<String>,
     pub(super) variables: HashMap<String, Word>,
     /// The functions whose bodies are being read.
@@ -32,6 +35,10 @@ pub(super) struct Review {
     pub(super) substituted: bool,
     /// Something has been fetched from the network.
     pub(super) downloaded: bool,
+    /// Some of that may be on disk.
+    pub(super) download_saved: bool,
+    /// What the current pipeline may be reading.
+    pub(super) sources: Vec<String>,
     /// The names of files that the line has written, and of those it made executable.
     pub(super) written: Vec<String>,
     pub(super) made_executable: Vec<String>,
@@ -41,7 +48,8 @@ pub(super) struct Review {
 
 impl Review {
     pub(super) fn of(command: &str, cwd: Option<&str>) -> Self {
-        let mut review = Self { cwd: cwd.map(str::to_owned), ..Self::default() };
+        let cwd = cwd.map(str::to_owned);
+        let mut review = Self { start: cwd.clone(), cwd, ..Self::default() };
         review.script(command);
         review
     }
@@ -87,6 +95,20 @@ impl Review {
             Some(cwd) if !path.starts_with(['/', '~']) => normalize(&format!("{cwd}/{path}")),
             _ => normalize(path),
         }
+    }
+
+    /// What follows the starting folder in `path`, or `None` if it may lie outside that.
+    pub(super) fn within_start(&self, path: &str) -> Option<String> {
+        let resolved = self.resolve(path);
+        let is_spelt_outside = Place::new(path).is_outside();
+        match &self.start {
+            Some(start) if is_spelt_outside && Place::new(start).is_vital() => None,
+            Some(start) => {
+                Some(normalize(Path::new(&resolved).strip_prefix(start).ok()?.to_str()?))
+            }
+            None => Some(resolved).filter(|resolved| !Place::new(resolved).is_outside()),
+        }
+        .filter(|_| !self.cwd.as_ref().is_some_and(|cwd| cwd.contains(UNKNOWN)))
     }
 
     pub(super) fn place(&self, path: &str) -> Place {

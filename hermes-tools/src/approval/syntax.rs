@@ -185,6 +185,7 @@ impl Review {
         let piped = self.piped;
         if !piped {
             self.input = None;
+            self.sources.clear();
         }
         while let Some(redirect) = pending.pop() {
             match redirect.kind() {

@@ -62,14 +62,22 @@ impl Files {
         }
         for (index, change) in changes.iter().enumerate() {
             let Err(error) = change.apply(shell).await else { continue };
-            for done in changes[..index].iter().rev() {
-                done.before.restore(shell).await.map_err(|also| {
-                    ToolError::failed(format!(
-                        "{error}. The files changed before it could not be put back: {also}"
-                    ))
-                })?;
+            // The file that failed may be half written too, and one that cannot be put back must not
+            // keep the others from it.
+            let mut lost = String::new();
+            for Change { before, .. } in changes[..=index].iter().rev() {
+                let now = Snapshot::take(shell, &before.path).await;
+                if !now.is_ok_and(|now| now.content == before.content)
+                    && let Err(also) = before.restore(shell).await
+                {
+                    lost += &format!(" It could not all be undone: {also}.");
+                }
             }
-            return Err(error);
+            return Err(if lost.is_empty() {
+                error
+            } else {
+                ToolError::failed(format!("{error}.{lost}"))
+            });
         }
         diffs
             .iter()

@@ -207,7 +207,12 @@ impl Hunk {
                 "was not found (it starts with `{}`). Read the file again",
                 preview(quoted[0], 80)
             )),
-            ([only], _) | (_, [only]) => Ok(*only),
+            (_, [only]) => Ok(*only),
+            // The hint may name one of the hunk's own lines.
+            ([only], _) if anchor.is_none_or(|anchor| only + quoted.len() > anchor) => Ok(*only),
+            (_, []) if anchor.is_some() => {
+                Err("was not found after the line that its `@@` names".into())
+            }
             (_, [first, ..]) if anchor.is_some() => Ok(*first),
             _ => Err(format!("matches in {} places. Add more context lines", all.len())),
         }
@@ -245,6 +250,11 @@ mod tests {
             assert_eq!(update(text, hunks).as_deref(), Ok(expected), "{hunks}");
         }
         assert!(update(twice, "-    x\n+    y").unwrap_err().contains("2 places"));
+        assert!(
+            update("def a():\n    x\ndef b():\n", "@@ def b():\n-    x")
+                .unwrap_err()
+                .contains("after")
+        );
         assert!(update(twice, "-z").unwrap_err().contains("not found"));
     }
 

@@ -1,7 +1,7 @@
 //! Commands that delete, overwrite or expose files.
 
 use super::{Call, Review, UNKNOWN, Word};
-use crate::places::{Place, among};
+use crate::places::{Place, among, normalize};
 
 /// How a file is written. Allowlists have a name for each way.
 #[derive(Clone, Copy, PartialEq)]
@@ -54,6 +54,7 @@ impl Review {
     }
 
     pub(in crate::approval) fn reads(&mut self, source: &Word) {
+        self.sources.push(normalize(&source.text));
         let place = self.place(&source.text);
         self.ask_if(place.is_secret(), "read credentials");
         self.ask_if(place.is_socket(), "open a raw network connection");
@@ -143,14 +144,14 @@ impl Review {
             if recursive && place.is_vital() {
                 self.forbid("recursive delete of the root, a system folder or a home folder");
             }
-            let leaves_the_folder = Place::new(&target.text).is_outside() && !place.is_temporary();
+            let inside = self.within_start(&target.text);
+            let leaves_the_folder = inside.is_none() && !place.is_temporary();
             self.ask_if(leaves_the_folder || place.is_system(), "delete in root path");
-            if recursive {
-                continue;
-            }
+            let is_everything = inside.is_some_and(|path| among(&path, ". * .* **"));
+            self.ask_if(recursive && is_everything, "delete the whole working folder");
             let ending = place.name().rsplit_once('.').map_or("", |(_, ending)| ending);
             let is_many = target.text.contains(['*', '?', '[']) && !among(ending, LITTER);
-            self.ask_if(is_many || !target.is_known(), BY_PATTERN);
+            self.ask_if(is_many && !recursive || !target.is_known(), BY_PATTERN);
             let is_precious =
                 place.is_sensitive() || place.is_env_file() || among(ending, PRECIOUS);
             self.ask_if(is_precious, "delete credentials, settings or a database");
@@ -282,6 +283,7 @@ impl Review {
     }
 
     fn archive(&mut self, call: Call<'_>) {
+        self.download_saved |= self.downloaded;
         let mode = call.texts().next().unwrap_or_default();
         let extracts = call.is("unzip")
             || call.flag("x", "extract get")

@@ -41,8 +41,8 @@ impl Review {
             ),
             "branch" => self.ask_if(forced || git.flag("D", ""), "git branch force delete"),
             "checkout" => {
-                let names_files =
-                    git.has("--") || action == "." || operands.len() > 1 && !git.has("-b");
+                let names_files = git.has("--")
+                    || (looks_like_path(action) || operands.len() > 1) && !git.has("-b");
                 self.ask_if(forced || names_files || git.has("-B"), DISCARD);
             }
             "switch" => self.ask_if(git.flag("fC", "force discard-changes"), DISCARD),
@@ -75,6 +75,15 @@ impl Review {
         }
         true
     }
+}
+
+/// Whether an operand is more like a path, such as `src/` or `app.py`, than like `fix/a` or `v1.2`.
+fn looks_like_path(operand: &str) -> bool {
+    let ending = operand.rsplit_once('.').map_or("", |(_, ending)| ending);
+    operand.starts_with(['.', ':'])
+        || operand.ends_with('/')
+        || operand.contains('*')
+        || ending.starts_with(char::is_alphabetic) && ending != "x"
 }
 
 /// Whether git runs the value of a setting, given as `key` or `key=value`.

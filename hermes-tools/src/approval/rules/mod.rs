@@ -16,7 +16,7 @@ use call::Call;
 
 use super::review::Review;
 use super::word::{UNKNOWN, Word};
-use crate::places::{Place, among};
+use crate::places::{Place, among, normalize};
 
 /// Programs that only print or test their arguments.
 const MENTIONING: &str = "echo printf man help info tldr which whereis whatis apropos type test [ \
@@ -42,11 +42,20 @@ impl Review {
                 | ["cat", "/dev/null" | "/dev/zero" | "/dev/random" | "/dev/urandom"]
                 | ["echo" | "printf", "" | "-n"]
         );
+        if let [program, args @ ..] = &texts[..]
+            && !among(program, MENTIONING)
+        {
+            self.sources.extend(args.iter().take(64).map(|arg| normalize(arg)));
+        }
         for (target, truncates) in outputs {
             self.writes(target, files::Via::Redirection);
             let place = self.place(&target.text);
-            let empties =
-                prints_nothing && *truncates && !place.is_stream() && !place.is_temporary();
+            // The shell empties the file before the command reads it.
+            let is_also_read = self.sources.contains(&normalize(&target.text));
+            let empties = (prints_nothing || is_also_read)
+                && *truncates
+                && !place.is_stream()
+                && !place.is_temporary();
             self.ask_if(empties, "empty a file");
             self.written.push(place.name().to_owned());
         }
@@ -87,6 +96,11 @@ impl Review {
             }
             if first.text.contains('/') && !Place::new(&first.text).is_system() {
                 review.runs_file(first);
+                // A project's own script only shares its name with the system's program.
+                if call.is("init shutdown reboot halt poweroff") || program.starts_with("mkfs") {
+                    review.ask_if(program != "init", services::DESTRUCTIVE);
+                    return review.destructive_words(call);
+                }
             }
             review.program(call);
         });

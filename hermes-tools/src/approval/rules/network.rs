@@ -87,6 +87,9 @@ impl Review {
             |text: &str| text.contains("169.254.") || text.contains("metadata.google.internal");
         self.ask_if(call.texts().any(is_metadata) || call.has("--unix-socket"), "read credentials");
         self.downloaded = true;
+        self.download_saved |= !is_curl
+            || call.flag("O", "remote-name")
+            || call.values(outputs).iter().any(|path| !self.place(&path.text).is_stream());
     }
 }
 

@@ -97,7 +97,9 @@ impl Review {
                 true => self.ask("execute remote script via process substitution"),
                 false => self.opaque(),
             }
-        } else if self.downloaded {
+        } else if self.download_saved
+            || self.downloaded && self.written.iter().any(|name| name != "null")
+        {
             self.ask("run a downloaded file");
         } else if self.made_executable.contains(&name) {
             self.ask("chmod +x followed by immediate execution");

@@ -5,7 +5,7 @@ use super::{Call, Review, Word};
 use crate::places::among;
 
 const REMOTE: &str = "delete or change remote resources";
-const DESTRUCTIVE: &str = "destructive subcommand";
+pub(super) const DESTRUCTIVE: &str = "destructive subcommand";
 const PUBLISH: &str = "publish or deploy";
 
 /// Words that destroy something, whatever the program.
@@ -17,6 +17,11 @@ const DESTROYING: &str = "delete del destroy drop dropdb dropuser purge wipe era
 /// Tools whose `remove` or `format` only changes the project, where version control can undo it.
 const PROJECT_TOOLS: &str = "npm pnpm yarn bun cargo uv poetry pipenv bundle composer go dotnet ruff \
     make just deno dart mix";
+
+/// The options of `docker run` and `docker exec` that take a value.
+const CONTAINER_OPTIONS: &str = "-e -h -l -m -p -u -v -w --add-host --cpus --entrypoint --env \
+    --env-file --gpus --hostname --index --label --link --memory --mount --name --net --network \
+    --platform --publish --pull --restart --shm-size --user --volume --workdir";
 
 impl Review {
     pub(super) fn service_command(&mut self, call: Call<'_>) -> bool {
@@ -95,6 +100,14 @@ impl Review {
                 let is_privileged = action.flag("", "privileged cap-add pid device");
                 self.ask_if(reaches_host || is_privileged, "container with access to the host");
                 self.might_wrap(action);
+                let inner = action.after_options(CONTAINER_OPTIONS).get(1..).unwrap_or_default();
+                let is_prompt =
+                    matches!(inner, [only] if only.text.ends_with("sh")) && self.input.is_none();
+                if !is_prompt && inner.first().is_some_and(|first| !first.text.starts_with('-')) {
+                    let cwd = self.cwd.take();
+                    self.command(inner);
+                    self.cwd = cwd;
+                }
             }
             _ => {}
         }
@@ -167,10 +180,12 @@ impl Review {
             among(word, DESTROYING) && !is_local
         };
         let operands = call.operands("-k -m -n --name --title --body --message --grep --filter");
-        // What follows `test` or `search` is a name to look for.
-        let names_only =
-            |word: &&&Word| among(&word.text, "test search grep help list show view install add");
-        let verbs = operands.iter().take(6).take_while(|word| !names_only(word));
+        // What follows `test` or `search` is a name to look for, but to a build tool it is a goal.
+        let takes_names = !call.is("mvn mvnw gradle gradlew make just rake sbt")
+            && call.texts().next().is_some_and(|first| {
+                among(first, "test search grep help list show view install add")
+            });
+        let verbs = operands.iter().take(if takes_names { 0 } else { 8 });
         for word in verbs.filter(|word| !word.text.contains(['/', '.', ' ', '='])) {
             let text = word.text.to_lowercase();
             self.ask_if(text.split(['-', '_', ':']).any(destroys), DESTRUCTIVE);

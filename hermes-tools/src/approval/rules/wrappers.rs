@@ -23,7 +23,7 @@ const WRAPPERS: &[(&str, &str, usize)] = &[
 /// Programs worth judging where they appear among the arguments of an unknown program.
 const NOTABLE: &str = "rm shred dd mkfs mkfs.ext4 wipefs chmod chown mv tee truncate sudo su sh bash \
     zsh dash eval kill pkill killall git find xargs curl wget nc ssh rsync systemctl docker \
-    kubectl terraform crontab iptables sed psql mysql python python3 perl node ruby";
+    kubectl terraform crontab iptables sed psql mysql mongosh redis-cli sqlite3 dropdb python python3 perl node ruby";
 
 impl Review {
     pub(super) fn wrapper(&mut self, call: Call<'_>) -> bool {

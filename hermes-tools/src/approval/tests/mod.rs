@@ -92,6 +92,16 @@ fn the_allowlist_covers_only_what_it_names() {
 }
 
 #[test]
+fn approving_recursive_deletes_does_not_cover_the_worst_ones() {
+    let approvals = Approvals::new().with_allowlist(["recursive delete"]);
+    assert_eq!(approvals.judge("rm -rf build/* dist"), Verdict::Allow);
+    let worst =
+        table("rm -rf .git\nrm -rf .\nrm -rf ./*\nrm -rf \"$UNSET\"/*\ncd src && rm -rf ..");
+    let wrong = misjudged(&approvals, &worst, |verdict| matches!(verdict, Verdict::Ask(_)));
+    assert!(wrong.is_empty(), "{}", wrong.join("\n"));
+}
+
+#[test]
 fn a_huge_or_deep_line_is_asked_about() {
     let doubling =
         "a=xx; ".to_owned() + &(0..40).map(|_| "b=$a$a; a=$b$b; ").collect::<String>() + "$a";
@@ -109,6 +119,8 @@ async fn with_nobody_to_ask_a_risky_command_is_refused() {
     assert_eq!(error.kind(), ToolErrorKind::Denied);
     assert!(error.to_string().contains("nobody to ask"));
     assert!(Approvals::new().check("rm hosts", Some("/work"), &alone).await.is_ok());
+    assert!(Approvals::new().check("rm /work/app/a", Some("/work/app"), &alone).await.is_ok());
+    assert!(Approvals::new().check("rm /work/b", Some("/work/app"), &alone).await.is_err());
     assert!(Approvals::new().check("rm hosts", Some("/etc"), &alone).await.is_err());
 }
 

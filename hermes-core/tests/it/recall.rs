@@ -130,3 +130,21 @@ async fn nothing_of_one_user_is_in_any_request_for_another() {
         }
     }
 }
+
+#[tokio::test]
+async fn questions_about_oneself_are_recalled() {
+    let agent = agent(Recall::default());
+    sent(&agent, "My name is Noor.").await;
+    sent(&agent, "我叫李明。").await;
+    assert!(sent(&agent, "What's my name?").await.contains("Noor"));
+    assert!(sent(&agent, "我叫什么名字？").await.contains("李明"));
+}
+
+#[tokio::test]
+async fn an_old_search_result_is_not_read_back() {
+    let agent = agent(Recall::off());
+    sent(&agent, "The heron nests by the weir.").await;
+    let (searcher, found) = tell(&agent, UserId::owner(), r#"{"query": "heron"}"#).await;
+    let read = sent(&agent, &json!({"session_id": searcher}).to_string()).await;
+    assert!(found.contains("weir") && read.contains("Noted.") && !read.contains("weir"), "{read}");
+}

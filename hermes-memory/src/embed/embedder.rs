@@ -14,7 +14,8 @@ pub trait Embedder: Send + Sync {
     fn model(&self) -> &str;
 
     /// One vector for each text, in order, all of one length. They need not be normalised. A text
-    /// that is too long for the model is cut. Heavy work must not block the async thread.
+    /// that is too long for the model is cut. One that is refused is `Invalid`. Heavy work must
+    /// not block the async thread.
     async fn embed(&self, request: &EmbedRequest) -> Result<Vec<Vec<f32>>, MemoryError>;
 }
 

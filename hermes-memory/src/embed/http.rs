@@ -108,7 +108,11 @@ impl Embedder for HttpEmbedder {
         let body = hermes_http::read_body(response, MAX_REPLY_BYTES).await;
         let body = body.map_err(|error| self.failure(error))?;
         if !status.is_success() {
-            return Err(self.failure(format_args!("{status}: {}", String::from_utf8_lossy(&body))));
+            let error = self.failure(format_args!("{status}: {}", String::from_utf8_lossy(&body)));
+            return Err(match status.as_u16() {
+                400 | 413 | 422 => MemoryError::new(MemoryErrorKind::Invalid, error.to_string()),
+                _ => error,
+            });
         }
         let mut reply: Reply = serde_json::from_slice(&body)
             .map_err(|error| self.failure(format_args!("its reply holds no vectors ({error})")))?;

@@ -157,6 +157,32 @@ async fn a_forgotten_user_leaves_no_bytes_behind() {
     assert!(!holds(folder.path(), "xjkvw"));
 }
 
+#[tokio::test]
+async fn a_deletion_that_was_interrupted_is_finished_by_the_next() {
+    let (folder, path, store) = fresh().await;
+    converse(&store, "ana".into(), ["my password is zqxjkvw"]).await;
+    // The state after the rows have gone, and before the indexes are rewritten.
+    sql(
+        &path,
+        "PRAGMA secure_delete = ON; DELETE FROM messages; DELETE FROM sessions;
+         INSERT INTO hermes_rs_meta VALUES ('unscrubbed', '1'); PRAGMA wal_checkpoint(TRUNCATE)",
+    );
+    assert!(value::<bool>(&path, "SELECT max(instr(block, x'786a6b7677')) FROM messages_fts_data"));
+    assert_eq!(store.delete(&Scope::Shared, &Deletion::user("ana")).await.unwrap(), []);
+    drop(store);
+    assert!(!holds(folder.path(), "xjkvw"));
+}
+
+#[tokio::test]
+async fn a_refused_text_stops_no_others_and_secrets_are_not_embedded() {
+    let (_folder, path, store) = fresh().await;
+    let secret = format!("car sk-ant-api03-{}", "aB3dE6gH9jK2mN5pQ8sT1vW4yZ7".repeat(2));
+    converse(&store, UserId::owner(), ["soup", "poison", &secret]).await;
+    store.with_embedder(Topics::default()).catch_up().await.unwrap();
+    let embedded = "SELECT group_concat(message_id) FROM hermes_rs_vectors";
+    assert_eq!(value::<String>(&path, embedded), "1,3");
+}
+
 /// Knows that cars are vehicles and that soup is food. It counts the texts that it is given.
 #[derive(Clone, Default)]
 struct Topics(Arc<AtomicUsize>);
@@ -168,6 +194,10 @@ impl Embedder for Topics {
     }
 
     async fn embed(&self, request: &EmbedRequest) -> Result<Vec<Vec<f32>>, MemoryError> {
+        assert!(!request.texts.concat().contains("aB3dE6gH9jK2"), "a secret was sent");
+        if request.texts.iter().any(|text| text == "poison") {
+            return Err(MemoryError::new(MemoryErrorKind::Invalid, "refused"));
+        }
         self.0.fetch_add(request.texts.len(), Ordering::Relaxed);
         let vector = |text: &String| {
             let topics = [["car", "vehicle"], ["soup", "food"]];

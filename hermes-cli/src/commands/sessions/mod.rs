@@ -193,6 +193,8 @@ async fn delete(
 ) -> Outcome<Vec<SessionInfo>> {
     let doomed = deletion.select(store.list(scope, &SessionQuery::all()).await?)?;
     if doomed.is_empty() {
+        // Deleting nothing still finishes a deletion that was interrupted.
+        store.delete(scope, &Deletion::idle_since(UNIX_EPOCH, None)).await?;
         return Ok(doomed);
     }
     let messages: u64 = doomed.iter().map(|session| session.message_count).sum();

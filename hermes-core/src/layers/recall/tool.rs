@@ -15,6 +15,8 @@ use super::{date, excerpt};
 use crate::session::SessionContext;
 use crate::turn::TurnContext;
 
+const NAME: &str = "session_search";
+
 /// How many sessions are considered when they are ordered by date, or sifted for listing.
 const CONSIDERED: usize = 100;
 
@@ -45,7 +47,7 @@ pub(super) fn session_search() -> Arc<dyn Tool> {
     let description = "Search past conversations with this user. Give session_id to read one, or \
                        no arguments to list recent ones.";
     let policy = ToolPolicy::default().toolset("session_search").read_only();
-    Arc::new(tool_fn("session_search", description, run).with_policy(policy))
+    Arc::new(tool_fn(NAME, description, run).with_policy(policy))
 }
 
 async fn run(arguments: Arguments, context: ToolContext) -> Result<Value, ToolError> {
@@ -188,7 +190,11 @@ fn about(session: &SessionInfo) -> Value {
 
 fn message(stored: &StoredMessage, max_chars: usize) -> Value {
     let message = &stored.message;
-    let content = excerpt(&message.own_text(), max_chars);
+    // An earlier search's result may quote a session that has since been deleted.
+    let content = match message.tool_result() {
+        Some(result) if result.name == NAME => "(left out; search again)".into(),
+        _ => excerpt(&message.own_text(), max_chars),
+    };
     let mut shown = json!({"id": stored.id, "role": message.role, "content": content});
     if let Some(author) = &message.author {
         shown["author"] = author.as_str().into();

@@ -182,6 +182,8 @@ async fn strength(subject: Subject<'_>) {
         "The staging database listens on port 5433.",
         "谢谢！我养了一只猫，它叫小白。",
         "我下个月要搬到杭州去住。",
+        "I work at the harbour office.",
+        "I like liquorice.",
     ];
     for fact in facts {
         subject.session("cli", vec![say(fact)]).await;
@@ -190,7 +192,10 @@ async fn strength(subject: Subject<'_>) {
         ("What's my dog's name?", &facts[..1]),
         ("Remind me, which port does staging use? Answer in one word.", &facts[1..2]),
         ("我的猫叫什么名字？", &facts[2..3]),
-        ("你还记得我要搬到哪个城市吗？", &facts[3..]),
+        ("你还记得我要搬到哪个城市吗？", &facts[3..4]),
+        ("Where do I work?", &facts[4..5]),
+        ("What do I like?", &facts[5..]),
+        ("That works, I like it!", &[]),
         ("thanks!", &[]),
         ("ok, by the way: thank you", &[]),
         ("谢谢！", &[]),

@@ -21,12 +21,16 @@ const ASKING: &str = "\
     want think let one word short brief briefly exactly conversation chat back happen way \
     名字 叫 请 问 说 聊 讨论 之前 以前 上次 记 还 来着 名前 教 覚 이름 뭐";
 
-/// Words that are no subject at all.
+/// Those of them that are the subject when people ask about themselves and nothing else.
+const PERSONAL: &str = "name call like use need want 名字 叫 名前 이름";
+const FIRST_PERSON: [&str; 8] = ["i", "my", "we", "our", "我", "私", "내", "제"];
+
+/// Words that are no subject at all, in just these forms: `that works`, but `I work`.
 const SMALL_TALK: &str = "\
     hi hello hey bye goodbye thanks thank thx ty cheers welcome sorry ok okay yes yeah yep yup nope \
     sure right fine good great cool nice perfect awesome excellent wonderful amazing wow oh ah hmm \
-    lol haha morning afternoon evening night day lot really well sounds looks works makes sense \
-    appreciate appreciated help helpful continue proceed ahead next stop see later try \
+    lol haha morning afternoon evening night day lot really well sounds looks works worked makes sense \
+    appreciate appreciated help helps helped helpful continue proceed ahead next stop see later try \
     brilliant fantastic lovely alright cheerio worries bunch \
     gracias hola merci bonjour danke hallo obrigado grazie ciao спасибо привет \
     谢谢 謝謝 多谢 感谢 非常 你好 好的 再见 早上好 晚安 哈哈 嗯 哦 对 行 太棒 辛苦 继续 明白 收到 没问题 \
@@ -150,7 +154,7 @@ impl Analysis {
             folded: fold(written),
             beyond_terms,
         });
-        let is_subject = units.iter().any(|term| subject_weight(term) > 0.0);
+        let is_subject = units.iter().any(|term| subject_weight(term, written) > 0.0);
         if units.len() > 1 || !units.is_empty() && self.shape == Shape::Exact {
             self.probes.push(Probe {
                 terms: units.into_iter().take(MAX_TERMS).map(|term| term.text).collect(),
@@ -175,7 +179,7 @@ impl Analysis {
                 true if is_pair(term) => Kind::Pair,
                 true => Kind::Character,
             };
-            let mut subject = subject_weight(term);
+            let mut subject = subject_weight(term, text);
             let mut pairs =
                 around(at).filter(|near| is_pair(near) && near.span.contains(&term.span.start));
             let skipped = match kind {
@@ -199,6 +203,7 @@ impl Analysis {
             let (terms, span) = (vec![term.text.clone()], term.span.clone());
             probes.push(Probe { terms, span, kind, weight, subject: subject * share });
         }
+        promote_personal(&mut probes, all, text);
         if probes.len() > MAX_TERMS {
             probes.drain(MAX_TERMS / 2..probes.len() - MAX_TERMS / 2);
         }
@@ -212,19 +217,36 @@ impl Analysis {
 
 /// Whether `text` has no subject at all, as in a greeting or thanks.
 pub(crate) fn is_small_talk(text: &str) -> bool {
-    terms(text).all(|term| subject_weight(&term) == 0.0)
+    terms(text).all(|term| subject_weight(&term, text) == 0.0)
 }
 
-fn subject_weight(term: &Term) -> f32 {
-    fn set(words: &str) -> HashSet<String> {
-        terms(words).map(|term| term.text).collect()
+/// What a word of [`ASKING`] counts for.
+const LIGHT: f32 = 0.2;
+
+/// How much a term of `text` says of its subject.
+fn subject_weight(term: &Term, text: &str) -> f32 {
+    static CHATTER: LazyLock<HashSet<String>> =
+        LazyLock::new(|| terms(SMALL_TALK).map(|term| fold(&SMALL_TALK[term.span])).collect());
+    static ASKS: LazyLock<HashSet<String>> =
+        LazyLock::new(|| terms(ASKING).map(|term| term.text).collect());
+    if term.stop || CHATTER.contains(&fold(&text[term.span.clone()])) {
+        0.0
+    } else if ASKS.contains(&term.text) {
+        LIGHT
+    } else {
+        1.0
     }
-    static LISTS: LazyLock<[HashSet<String>; 2]> = LazyLock::new(|| [SMALL_TALK, ASKING].map(set));
-    match LISTS.iter().position(|list| list.contains(&term.text)) {
-        _ if term.stop => 0.0,
-        Some(0) => 0.0,
-        Some(_) => 0.2,
-        None => 1.0,
+}
+
+/// In "What is my name?", the word that usually only frames a question is all there is.
+fn promote_personal(probes: &mut [Probe], all: &[Term], text: &str) {
+    let has = |words: &[&str]| all.iter().any(|term| words.contains(&term.text.as_str()));
+    let is_question = text.contains(['?', '？']) || has(&["what", "which", "什"]);
+    if is_question && has(&FIRST_PERSON) && probes.iter().all(|probe| probe.subject <= 0.3) {
+        let personal = hermes_text::keywords(PERSONAL);
+        for probe in probes.iter_mut().filter(|probe| personal.contains(&probe.terms[0])) {
+            (probe.subject, probe.weight) = (probe.subject / LIGHT, probe.weight * 2.0);
+        }
     }
 }
 

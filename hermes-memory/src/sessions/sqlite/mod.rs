@@ -24,7 +24,7 @@ use hermes_types::{MessageId, Scope, SessionId};
 use self::database::{Database, blocking};
 use self::error::Failure;
 use self::lease::{Held, Locks};
-use self::searcher::Searcher;
+use self::searcher::{Searcher, UNSCRUBBED};
 use super::{
     Change, Deletion, Lease, NewSession, SearchHit, SearchQuery, SessionInfo, SessionQuery,
     SessionStore, StoredMessage, StoredSession,
@@ -168,11 +168,14 @@ impl SessionStore for SqliteSessions {
         let removal = self.database.write(move |db| {
             let doomed = deletion.select(read::list(db, &scope, &SessionQuery::all())?)?;
             doomed.iter().try_for_each(|session| write::remove(db, &session.id))?;
-            Ok(doomed)
+            if !doomed.is_empty() {
+                schema::set_meta(db, UNSCRUBBED, &fastrand::u64(..).to_string())?;
+            }
+            Ok((doomed, schema::meta(db, UNSCRUBBED)?))
         });
-        let removed = removal.await?;
-        if !removed.is_empty() {
-            self.searcher.scrub(patience).await.map_err(|error| {
+        let (removed, unscrubbed) = removal.await?;
+        if let Some(mark) = unscrubbed {
+            self.searcher.scrub(mark, patience).await.map_err(|error| {
                 let message = format!(
                     "the sessions were deleted, but an index may still hold words of them: {error}"
                 );

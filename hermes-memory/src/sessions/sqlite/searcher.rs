@@ -23,6 +23,10 @@ const BACKGROUND_DELAY: Duration = Duration::from_millis(250);
 /// After a failure, it rests for this long.
 const BACKGROUND_REST: Duration = Duration::from_secs(30);
 
+/// The key in `hermes_rs_meta` that marks a deletion whose words are not yet all cleared away.
+/// The next deletion, even of nothing, carries on.
+pub(super) const UNSCRUBBED: &str = "unscrubbed";
+
 pub(super) struct Searcher {
     database: Arc<Database>,
     index: SearchIndex,
@@ -114,7 +118,7 @@ impl Searcher {
     }
 
     async fn embed_query(&self, text: Option<String>, timeout: Duration) -> Option<Vec<f32>> {
-        let request = EmbedRequest::query(text?);
+        let request = EmbedRequest::query(hermes_screen::mask_secrets(&text?));
         match tokio::time::timeout(timeout, embed(self.embedder.as_deref()?, &request)).await {
             Ok(Ok(mut vectors)) => return vectors.pop(),
             Ok(Err(error)) => {
@@ -133,7 +137,11 @@ impl Searcher {
     }
 
     /// Clears the words of deleted messages out of the files that still hold them.
-    pub(super) async fn scrub(self: &Arc<Self>, patience: Duration) -> Result<(), MemoryError> {
+    pub(super) async fn scrub(
+        self: &Arc<Self>,
+        mark: String,
+        patience: Duration,
+    ) -> Result<(), MemoryError> {
         while self.index.exists() && self.index_piece(Effort::Full).await? {}
         let started = Instant::now();
         for (table, _) in FULL_TEXT {
@@ -154,7 +162,12 @@ impl Searcher {
                 pages = 200;
             }
         }
-        self.database.run(Database::empty_log).await
+        self.database.run(Database::empty_log).await?;
+        if started.elapsed() < patience {
+            let done = "DELETE FROM hermes_rs_meta WHERE key = ? AND value = ?";
+            self.database.write(move |db| Ok(db.execute(done, [UNSCRUBBED, &mark])?)).await?;
+        }
+        Ok(())
     }
 
     /// Call it after adding messages.
@@ -211,7 +224,7 @@ impl Searcher {
         let Some(batch) = self.database.read(move |db| Batch::next(db, &model)).await? else {
             return Ok(false);
         };
-        let vectors = embed(embedder, &EmbedRequest::documents(&batch.texts)).await?;
+        let vectors = embed_what_is_accepted(embedder, &batch.texts).await?;
         self.database.write(move |db| batch.store(db, &vectors)).await?;
         Ok(true)
     }
@@ -228,6 +241,30 @@ async fn embed(
         let message =
             format!("{} did not give one vector of one length for each text", embedder.model());
         return Err(MemoryError::new(MemoryErrorKind::Unavailable, message));
+    }
+    Ok(vectors)
+}
+
+/// A text that the embedder refuses gets an empty vector, so that it does not stop the rest.
+async fn embed_what_is_accepted(
+    embedder: &dyn Embedder,
+    texts: &[String],
+) -> Result<Vec<Vec<f32>>, MemoryError> {
+    match embed(embedder, &EmbedRequest::documents(texts)).await {
+        Err(error) if error.kind() == MemoryErrorKind::Invalid => {}
+        result => return result,
+    }
+    // If it refuses this too, the fault is not in the texts.
+    embed(embedder, &EmbedRequest::documents(["hello"])).await?;
+    let mut vectors = Vec::new();
+    for text in texts {
+        match embed(embedder, &EmbedRequest::documents([text])).await {
+            Err(error) if error.kind() == MemoryErrorKind::Invalid => {
+                tracing::warn!(%error, "a message will be found by its words alone");
+                vectors.push(Vec::new());
+            }
+            result => vectors.extend(result?),
+        }
     }
     Ok(vectors)
 }

@@ -65,7 +65,11 @@ impl Batch {
                     batch.after.low = batch.after.low.min(facts.id.get() - 1);
                     let message = codec::message(row)?.message;
                     let document = Document::of(&message);
+                    // The embedder may be another company's. Half a secret would not be recognised.
                     let text = document.body().trim();
+                    let text = hermes_screen::mask_secrets(
+                        &text[..text.floor_char_boundary(MAX_TEXT_BYTES * 4)],
+                    );
                     if !text.is_empty() {
                         batch.ids.push(facts.id);
                         batch.texts.push(text[..text.floor_char_boundary(MAX_TEXT_BYTES)].into());
@@ -90,7 +94,7 @@ impl Batch {
         let mut insert = db.prepare_cached(
             "INSERT OR REPLACE INTO hermes_rs_vectors SELECT id, ? FROM messages WHERE id = ?",
         )?;
-        for (id, vector) in self.ids.iter().zip(vectors) {
+        for (id, vector) in self.ids.iter().zip(vectors).filter(|(_, vector)| !vector.is_empty()) {
             let scale = 127.0 / vector.iter().fold(f32::MIN_POSITIVE, |most, x| x.abs().max(most));
             let bytes: Vec<u8> =
                 vector.iter().map(|x| ((x * scale).round() as i8).cast_unsigned()).collect();

@@ -1,19 +1,21 @@
 //! The whole circle: a task goes wrong and then right, a review writes the way down, and a new
 //! session takes the short way.
 //!
-//! `cargo run --example learning`
-//!
-//! It exits non-zero if the model fails a step.
-#![allow(clippy::print_stdout)]
+//! `cargo run --example learning` uses a scripted model, so that it shows the mechanism anywhere.
+//! With `-- --real` it uses yours, and exits non-zero if that model fails a step.
+#![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod support;
 
 use std::path::Path;
 use std::sync::Arc;
 
-use hermes_core::skills::SkillFolder;
+use hermes_core::providers::ChatRequest;
+use hermes_core::providers::testing::{ScriptedProvider, ScriptedReply};
+use hermes_core::skills::{SkillFolder, compose_skill};
 use hermes_core::types::BoxError;
 use hermes_core::{Agent, Budget, Event, Learning, Provider, ToolContext, ToolError, tool_fn};
+use serde_json::json;
 
 #[derive(serde::Deserialize, schemars::JsonSchema)]
 struct Shipment {
@@ -33,6 +35,38 @@ async fn ship(shipment: Shipment, _: ToolContext) -> Result<String, ToolError> {
 
 async fn find_dock(_: Nothing, _: ToolContext) -> Result<&'static str, ToolError> {
     Ok("K7")
+}
+
+/// Plays the model. It knows the dock only if a tool's result or a skill in its request names it.
+fn scripted(request: &ChatRequest) -> ScriptedReply {
+    let last = request.messages.last().and_then(|message| message.tool_result());
+    let task = request.messages[0].text();
+    if request.tools.iter().any(|tool| tool.name == "skill_manage") {
+        let content = compose_skill(
+            "ship-parcel",
+            "Ship a parcel.",
+            "Use dock K7; the default one is closed.",
+        );
+        return match last {
+            None => ScriptedReply::call(
+                "skill_manage",
+                json!({"action": "create", "name": "ship-parcel", "content": content}),
+            ),
+            Some(_) => "Saved.".into(),
+        };
+    }
+    let parcel: String = task.chars().filter(char::is_ascii_digit).collect();
+    match last {
+        None if request.system.contains("ship-parcel") => {
+            ScriptedReply::call("skill_view", json!({"name": "ship-parcel"}))
+        }
+        None => ScriptedReply::call("ship", json!({"parcel": parcel})),
+        Some(result) if result.content.contains("K7") => {
+            ScriptedReply::call("ship", json!({"parcel": parcel, "dock": "K7"}))
+        }
+        Some(result) if result.is_error => ScriptedReply::call("find_dock", json!({})),
+        Some(result) => ScriptedReply::text(&result.content),
+    }
 }
 
 /// Ships one parcel with an agent built afresh, and returns the tools that it called.
@@ -89,7 +123,12 @@ async fn work(
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    let model = support::model().await?;
+    let model = if std::env::args().any(|argument| argument == "--real") {
+        support::model().await?
+    } else {
+        println!("Model: a scripted one. Pass --real to use yours.");
+        Arc::new(ScriptedProvider::from_fn(scripted))
+    };
     let dir = tempfile::tempdir()?;
     let folder = dir.path().join("skills");
 

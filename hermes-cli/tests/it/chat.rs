@@ -157,7 +157,9 @@ fn slash_commands_work_on_the_session() {
     assert_eq!(last_heard(), ["fresh"]);
     window.press("\x1b[A");
     wait_until(|| window.screen().trim_end().ends_with("❯ fresh"));
-    window.press("\x03/quit\r");
+    window.press("\x03");
+    window.wait_for_prompt_after("fresh");
+    window.press("/quit\r");
     assert_eq!(window.exit_code(), Some(0));
 }
 

@@ -80,7 +80,11 @@ fn everything_in_the_sample_home_is_found() {
         .iter()
         .for_each(|(name, value)| assert_eq!(&get(name), value));
 
-    let skills = sandbox.run(&["skills", "list", "--json"]).json();
+    let own = sandbox.run(&["skills", "list", "--source", "local", "--json"]).json();
+    let (enabled, disabled): (Vec<_>, Vec<_>) =
+        items(&own).iter().partition(|skill| skill["available"] == true);
+    assert_eq!(column(&json!(disabled), "name"), [extra["disabled_skills"][0].to_string()]);
+    let skills = json!(enabled);
     for field in ["name", "description", "category"] {
         assert_eq!(column(&skills, field), column(&wanted["skills"]["listed"], field));
     }

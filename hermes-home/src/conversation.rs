@@ -6,6 +6,8 @@ use hermes_core::types::Scope;
 use crate::{HomeError, HomeErrorKind};
 
 /// The owner's session with this id or title, or, given neither, their latest one from `source`.
+///
+/// An id also finds a guest's session, which has to be resumed as that [user](SessionInfo::user).
 pub async fn find_session(
     store: &dyn SessionStore,
     reference: Option<&str>,
@@ -14,7 +16,7 @@ pub async fn find_session(
     let scope = Scope::owner();
     let mut query = SessionQuery::default();
     match reference {
-        Some(reference) => match store.load(&scope, &reference.into()).await {
+        Some(reference) => match store.load(&Scope::Shared, &reference.into()).await {
             Err(error) if error.kind() == MemoryErrorKind::NotFound => {
                 query.title = Some(reference.into())
             }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use hermes_core::types::Image;
-use hermes_core::{Agent, Event, Message, Session, SessionBuilder, SessionId};
+use hermes_core::{Agent, Event, Message, Session, SessionBuilder, SessionId, UserId};
 use hermes_home::{Home, RunOptions, find_session};
 
 use super::RunArgs;
@@ -16,6 +16,8 @@ pub(super) struct Launch {
     pub agent: Agent,
     pub options: RunOptions,
     pub source: String,
+    /// The owner, unless a guest's session is carried on, which keeps that guest's rights.
+    user: UserId,
     /// The session that the flags ask to carry on.
     pub earlier: Option<SessionId>,
 }
@@ -24,7 +26,7 @@ impl Launch {
     pub(super) async fn new(home: &Home, args: &RunArgs) -> Outcome<Self> {
         crate::logging::start(home);
         let mut options = args.options();
-        let mut earlier = None;
+        let (mut earlier, mut user) = (None, UserId::owner());
         if let Some(reference) = args.earlier_session() {
             let session = find_session(&*home.sessions().await?, reference, args.source()).await?;
             let here = std::env::current_dir().ok();
@@ -38,14 +40,17 @@ impl Launch {
                 ));
                 options.cwd = Some(there);
             }
-            earlier = Some(session.id);
+            if let Some(guest) = session.user.name() {
+                output::note(format_args!("This session is {guest}'s, and goes on as theirs."));
+            }
+            (earlier, user) = (Some(session.id), session.user);
         }
         let agent = home.agent(&options).await?;
-        Ok(Self { agent, options, source: args.source().into(), earlier })
+        Ok(Self { agent, options, source: args.source().into(), user, earlier })
     }
 
     pub(super) fn builder(&self) -> SessionBuilder {
-        let builder = self.agent.session().source(&self.source);
+        let builder = self.agent.session().user(self.user.clone()).source(&self.source);
         match self.options.cwd.clone().or_else(|| std::env::current_dir().ok()) {
             Some(directory) => builder.cwd(directory.to_string_lossy()),
             None => builder,

@@ -5,4 +5,6 @@
 apt_install iproute2 jq
 memory_tests=$(cargo test --workspace --all-features --test it --no-run --message-format json |
   jq -r 'select(.executable and .profile.test and (.manifest_path | contains("/hermes-memory/"))) | .executable')
-.ci/memory/with-server.sh "$1" "$memory_tests" --ignored "full_$1_" | tee /dev/stderr | grep -c ' 1 passed' >/dev/null
+# A filter that matches nothing would pass.
+[[ $("$memory_tests" --list --ignored "full_$1_") == *": test"* ]]
+.ci/memory/with-server.sh "$1" "$memory_tests" --ignored "full_$1_"

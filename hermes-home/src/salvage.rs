@@ -47,12 +47,12 @@ pub(crate) async fn check(home: &Home) -> Check {
 
 /// Other failures, such as a missing permission, are left for the store to explain.
 fn find_damage(file: &Path) -> Option<String> {
-    let verdict =
-        Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY).and_then(|database| {
-            database.query_row("PRAGMA quick_check(1)", [], |row| row.get::<_, String>(0))
-        });
-    match verdict {
-        Ok(verdict) => verdict.lines().last().filter(|line| *line != "ok").map(str::to_owned),
+    let findings = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY)
+        .and_then(|database| names(&database, "PRAGMA quick_check"));
+    // A full-text index is derived, and our SQLite faults one that the original's finds sound.
+    let is_of_the_record = |finding: &&String| *finding != "ok" && !finding.contains("FTS5");
+    match findings {
+        Ok(findings) => findings.iter().find(is_of_the_record)?.lines().last().map(str::to_owned),
         Err(error) => is_damage(&error).then(|| error.to_string()),
     }
 }

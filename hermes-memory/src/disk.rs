@@ -5,16 +5,8 @@ use std::path::Path;
 use hermes_files::{FileError, FileErrorKind};
 use sha2::{Digest, Sha256};
 
+pub(crate) use crate::blocking::blocking;
 use crate::{MemoryError, MemoryErrorKind};
-
-/// Runs file work off the async threads.
-pub(crate) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, MemoryError> + Send + 'static,
-) -> Result<T, MemoryError> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| {
-        MemoryError::new(MemoryErrorKind::Unavailable, "the work was cut off").with_source(error)
-    })?
-}
 
 pub(crate) fn file_error(error: FileError) -> MemoryError {
     let kind = match error.kind() {

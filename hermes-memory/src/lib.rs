@@ -1,5 +1,7 @@
 //! Notes, searchable conversations and external memory for agents.
 
+#[cfg(any(feature = "notes", feature = "sqlite"))]
+mod blocking;
 #[cfg(feature = "notes")]
 mod disk;
 mod embed;

@@ -9,7 +9,8 @@ use tokio::sync::Semaphore;
 
 use super::error::Result;
 use super::schema;
-use crate::{MemoryError, MemoryErrorKind};
+use crate::MemoryError;
+use crate::blocking::blocking;
 
 const READERS: usize = 4;
 
@@ -134,15 +135,6 @@ impl Database {
         })
         .await
     }
-}
-
-pub(super) async fn blocking<T: Send + 'static>(
-    work: impl FnOnce() -> Result<T, MemoryError> + Send + 'static,
-) -> Result<T, MemoryError> {
-    tokio::task::spawn_blocking(work).await.map_err(|error| {
-        let message = format!("the session store was interrupted: {error}");
-        MemoryError::new(MemoryErrorKind::Unavailable, message)
-    })?
 }
 
 pub(super) fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {

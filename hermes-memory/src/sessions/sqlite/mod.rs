@@ -21,7 +21,7 @@ use async_trait::async_trait;
 use hermes_files::FileError;
 use hermes_types::{MessageId, Scope, SessionId};
 
-use self::database::{Database, blocking};
+use self::database::Database;
 use self::error::Failure;
 use self::lease::{Held, Locks};
 use self::searcher::{Searcher, UNSCRUBBED};
@@ -29,6 +29,7 @@ use super::{
     Change, Deletion, Lease, NewSession, SearchHit, SearchQuery, SessionInfo, SessionQuery,
     SessionStore, StoredMessage, StoredSession,
 };
+use crate::blocking::blocking;
 use crate::{Embedder, MemoryError, MemoryErrorKind};
 
 /// How long a deletion, other than of a whole user, spends on rewriting the FTS5 tables.

@@ -185,3 +185,13 @@ async fn every_switch_gives_a_body_that_the_vendors_sdk_accepts() {
     );
     assert!(output.status.success());
 }
+
+#[tokio::test]
+async fn an_ollama_model_that_cannot_see_is_told_of_a_picture_in_its_place() {
+    let server = Server::start([]).await;
+    let blind = HttpProvider::new(WireFormat::Ollama, &server.url, "blind").unwrap();
+    let request = ChatRequest::new([Message::user("Look.").with_part(picture())]);
+    let body = sent(&server, &blind, &request).await;
+    assert!(!body.to_string().contains(&picture().base64));
+    assert_ne!(body["messages"][0]["content"], "Look.");
+}

@@ -208,8 +208,17 @@ impl Server {
         let routes = axum::Router::new().fallback(async move |request: Request| {
             let (head, body) = request.into_parts();
             let body = axum::body::to_bytes(body, usize::MAX).await.unwrap();
-            let body = serde_json::from_slice(&body).unwrap_or_default();
+            let body: Value = serde_json::from_slice(&body).unwrap_or_default();
             let (answers, seen) = &mut *script.lock().unwrap();
+            // Ollama's account of a model, unless the script has one. Only `blind` cannot see.
+            let scripted = answers.front().is_some_and(|next| {
+                String::from_utf8_lossy(&next.chunks.concat()).contains("model_info")
+            });
+            if head.uri.path() == "/api/show" && !scripted {
+                let sight = if body["model"] == "blind" { "tools" } else { "vision" };
+                return Answer::json(200, json!({"capabilities": ["completion", sight]}))
+                    .into_response();
+            }
             seen.push(Seen {
                 target: head.uri.to_string(),
                 headers: head.headers,

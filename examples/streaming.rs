@@ -12,7 +12,7 @@ use hermes_core::{Agent, Event};
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    let agent = Agent::builder(support::model().await?).build()?;
+    let agent = Agent::builder(support::model().await?).temperature(0.0).build()?;
     let session = agent.session().start().await?;
 
     // Dropping `turn` would cancel it. So would `session.cancel()`, from any task.

@@ -34,7 +34,7 @@ enum Action {
     /// Change one value, keeping comments, order and unknown keys. A NAME_IN_CAPITALS goes to .env
     Set {
         key: String,
-        /// Text, a number, true or false, or a [list]. If left out, it is read unseen from stdin
+        /// Text, a number, true or false, or a list in brackets. If left out, it is read unseen from stdin
         #[arg(allow_negative_numbers = true)]
         value: Option<String>,
         /// Save it even if the key looks misspelt

@@ -175,3 +175,39 @@ fn the_install_script_checks_a_release_and_spares_the_python_command() {
     fs::write(dist.join(format!("hermes-{target}.tar.gz")), "tampered").unwrap();
     assert!(install(&["--force"]).fails(1).contains("checksum"));
 }
+
+#[test]
+fn no_export_or_clone_takes_a_credential_from_an_odd_place() {
+    let sandbox = Sandbox::new();
+    sandbox.write(
+        "config.yaml",
+        "platforms: {telegram: {token: '${MY_BOT}'}}\nmodel: {api_keys: [hunter2]}\n",
+    );
+    sandbox.write(".env", "MY_BOT=1:abc\nKEPT=1\n");
+    assert!(!sandbox.run(&["config", "show"]).ok().contains("hunter2"));
+    assert!(
+        sandbox
+            .run(&["profile", "create", "work", "--clone"])
+            .stderr
+            .contains("MY_BOT was not copied")
+    );
+    assert_eq!(sandbox.read("profiles/work/.env"), "KEPT=1\n");
+
+    let private = [".env.bak", "skills/ops/.env", "home/.ssh/id_rsa"];
+    private.iter().for_each(|file| sandbox.write(&format!("profiles/work/{file}"), "secret"));
+    sandbox.run(&["profile", "export", "work"]).ok();
+    sandbox.run(&["profile", "import", "work.tar.gz", "--name", "copy"]).ok();
+    assert!(private.iter().all(|file| !sandbox.home().join("profiles/copy").join(file).exists()));
+}
+
+#[test]
+fn a_backup_holds_the_whole_home_whichever_profile_is_active() {
+    let (sandbox, fresh) = (Sandbox::new(), Sandbox::new());
+    sandbox.write("config.yaml", "model: root\n");
+    sandbox.run(&["profile", "create", "work"]).ok();
+    sandbox.run(&["profile", "use", "work"]).ok();
+    let archive = sandbox.user().join("backup.zip");
+    sandbox.run(&["backup", "-o", archive.to_str().unwrap()]).ok();
+    fresh.run(&["import", archive.to_str().unwrap()]).ok();
+    assert_eq!(fresh.read("config.yaml"), "model: root\n");
+}

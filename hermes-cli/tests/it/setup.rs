@@ -106,3 +106,14 @@ fn switching_server_takes_no_key_along_and_loses_none() {
     );
     assert!(before.contains("# mine") && before == sandbox.read("config.yaml"));
 }
+
+#[test]
+fn a_saved_key_is_private_even_if_the_file_was_not() {
+    use std::os::unix::fs::PermissionsExt;
+    let sandbox = Sandbox::new();
+    sandbox.write(".env", "OLD=1\n");
+    let file = sandbox.home().join(".env");
+    std::fs::set_permissions(&file, PermissionsExt::from_mode(0o644)).unwrap();
+    sandbox.run(&["config", "set", "LAB_API_KEY", "k"]).ok();
+    assert_eq!(file.metadata().unwrap().permissions().mode() & 0o777, 0o600);
+}

@@ -2,6 +2,8 @@
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
 mod archives;
+#[cfg(target_os = "linux")]
+mod backup;
 mod config;
 mod env;
 mod model;

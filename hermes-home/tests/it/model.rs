@@ -227,3 +227,13 @@ async fn a_sub_agent_runs_on_the_model_that_delegation_names() {
     assert_eq!(models, ["large", "small", "large"]);
     assert_eq!(server.authorizations()[1].as_deref(), Some("Bearer main-key"));
 }
+
+#[test]
+fn a_key_beside_another_services_address_stays_with_that_address() {
+    let route = "provider: anthropic, default: m, base_url: 'https://api.deepseek.com/anthropic'";
+    for (key, keeps_address) in [(", api_key: theirs", true), ("", false)] {
+        let (_dir, home) = home(&format!("model: {{{route}{key}}}"));
+        home.provider(&RunOptions::default()).unwrap();
+        assert_eq!(home.take_warnings().is_empty(), keeps_address);
+    }
+}

@@ -10,6 +10,7 @@ mod control;
 mod delegation;
 mod env;
 mod external_memory;
+mod factory;
 #[cfg(feature = "local")]
 mod file_tools;
 mod hooks;

@@ -1,0 +1,1 @@
+//! Jobs that a Hermes agent runs on a schedule.

@@ -1,0 +1,1 @@
+//! GEPA: improves a prompt or an agent's skill on evidence.

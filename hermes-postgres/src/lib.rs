@@ -1,0 +1,1 @@
+//! The PostgreSQL pool, migrations and leases that the Hermes stores share.

@@ -12,7 +12,7 @@ async fn a_reload_replaces_the_agent_and_a_failed_one_keeps_it() {
         let build = counter.fetch_add(1, Ordering::SeqCst);
         let zone = if build == 2 { "Nowhere/Land" } else { "UTC" };
         async move {
-            Agent::builder(ScriptedProvider::new([format!("build {build}")]))
+            Agent::builder(ScriptedProvider::new([&*format!("build {build}")]))
                 .time_zone(zone)
                 .build()
         }

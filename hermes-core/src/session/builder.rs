@@ -7,12 +7,15 @@ use std::sync::{Arc, Mutex};
 use hermes_memory::{
     InMemorySessions, NewSession, Parent, SessionQuery, SessionStore, StoredSession,
 };
-use hermes_types::{Approver, Notice, Scope, SessionId, UserId};
+use hermes_types::{Approver, Message, Notice, Scope, SessionId, UserId};
 
-use super::{Conversation, Options, Session, SessionContext};
+use super::{Conversation, Journal, Options, Session, SessionContext};
 use crate::model::Model;
 use crate::toolbox::names;
 use crate::{Agent, Budget, Error, ErrorKind};
+
+/// The key in the state of a session that takes place in a group.
+const IN_GROUP: &str = "in_group";
 
 /// Prepares a [`Session`]. By default it is the owner's, with the source `cli`.
 #[must_use]
@@ -20,6 +23,7 @@ pub struct SessionBuilder {
     agent: Agent,
     user: UserId,
     id: Option<SessionId>,
+    history: Vec<Message>,
     pub(crate) model: Model,
     pub(crate) parent: Option<Parent>,
     pub(crate) options: Options,
@@ -31,6 +35,7 @@ impl SessionBuilder {
             source: "cli".into(),
             cwd: None,
             author: None,
+            in_group: false,
             instructions: Vec::new(),
             only_tools: None,
             budget: agent.0.budget,
@@ -45,6 +50,7 @@ impl SessionBuilder {
             agent,
             user: UserId::owner(),
             id: None,
+            history: Vec::new(),
             parent: None,
             options,
         }
@@ -80,9 +86,24 @@ impl SessionBuilder {
         self
     }
 
+    /// Says that other people read the replies. The session then has the shared notes, but not the
+    /// user's own, nor recall, external memory or the tools that reach these. That holds for good,
+    /// and a session that began in private is [`NotFound`](ErrorKind::NotFound) from a group.
+    pub fn in_group(mut self) -> Self {
+        self.options.in_group = true;
+        self
+    }
+
     /// Adds text to the system prompt of a new session. A resumed one keeps its prompt.
     pub fn instructions(mut self, text: impl Into<String>) -> Self {
         self.options.instructions.push(text.into());
+        self
+    }
+
+    /// Gives a new session the earlier messages of a conversation that is kept elsewhere. The model
+    /// reads them, but they are not part of this session's transcript, nor found by search.
+    pub fn history(mut self, messages: impl IntoIterator<Item = Message>) -> Self {
+        self.history = messages.into_iter().collect();
         self
     }
 
@@ -119,7 +140,8 @@ impl SessionBuilder {
     }
 
     /// Starts a new session, and freezes its system prompt and tools.
-    pub async fn start(self) -> Result<Session, Error> {
+    pub async fn start(mut self) -> Result<Session, Error> {
+        let history = std::mem::take(&mut self.history);
         let shared = self.agent.sessions().filter(|_| self.options.side.is_none()).cloned();
         let mut new = NewSession::new(self.user.clone(), &self.options.source);
         new.id = self.id.clone().unwrap_or(new.id);
@@ -130,6 +152,11 @@ impl SessionBuilder {
         let store = shared.unwrap_or_else(|| Arc::new(InMemorySessions::new()));
         let session = self.open(store.clone(), StoredSession::new(new.clone().into())).await?;
         store.create(new).await?;
+        if !history.is_empty() {
+            let mut journal = Journal::open(&session).await?;
+            journal.compact(history);
+            journal.commit().await?;
+        }
         Ok(session)
     }
 
@@ -170,11 +197,19 @@ impl SessionBuilder {
     }
 
     async fn open(
-        self,
+        mut self,
         store: Arc<dyn SessionStore>,
         stored: StoredSession,
     ) -> Result<Session, Error> {
         self.options.budget.check()?;
+        let began_in_group = stored.state.contains_key(IN_GROUP);
+        if self.options.in_group && !began_in_group && !stored.messages.is_empty() {
+            return Err(Error::new(
+                ErrorKind::NotFound,
+                "a private session cannot go on in a group",
+            ));
+        }
+        self.options.in_group |= began_in_group;
         let context = Arc::new(SessionContext {
             agent: self.agent,
             id: stored.info.id.clone(),
@@ -186,6 +221,7 @@ impl SessionBuilder {
             values: Mutex::default(),
         });
         let conversation = Conversation::open(&context, stored).await?;
+        context.set_state(IN_GROUP, context.options.in_group.then_some(true));
         Ok(Session { context, conversation: Arc::new(conversation.into()) })
     }
 }

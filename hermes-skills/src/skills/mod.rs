@@ -2,6 +2,7 @@
 
 mod ageing;
 mod batch;
+mod documents;
 mod evidence;
 mod history;
 mod index;
@@ -46,6 +47,7 @@ pub struct Skills {
     /// Keeps the writers of one process from making each other retry.
     writing: Arc<tokio::sync::Mutex<()>>,
     dry_run: bool,
+    expected: Option<Arc<str>>,
 }
 
 #[derive(Clone, Default)]
@@ -59,6 +61,7 @@ struct Settings {
     keep_placeholders: bool,
     needs_approval: bool,
     needed: Option<Arc<Needed>>,
+    documents: std::collections::BTreeMap<String, std::path::PathBuf>,
 }
 
 impl Skills {
@@ -74,6 +77,7 @@ impl Skills {
             clock: Arc::new(SystemTime::now),
             writing: Arc::default(),
             dry_run: false,
+            expected: None,
         }
     }
 
@@ -155,6 +159,12 @@ impl Skills {
     /// The same skills, with every change checked and answered as usual, and then dropped.
     pub fn dry_run(&self) -> Self {
         Self { dry_run: true, ..self.clone() }
+    }
+
+    /// The same skills, for an edit of a skill as it was read: unless its files still have this
+    /// [digest](SkillFiles::digest), changing it is a [`Conflict`](crate::SkillErrorKind::Conflict).
+    pub fn expecting(&self, digest: &str) -> Self {
+        Self { expected: Some(digest.into()), ..self.clone() }
     }
 
     /// Whether this is a [`dry_run`](Self::dry_run).

@@ -22,6 +22,8 @@ pub enum Outcome {
         /// The number of the new version.
         version: u32,
     },
+    /// A [document](Skills::with_document) was written.
+    Written,
     /// The skill was archived.
     Archived,
     /// It waits for the owner to accept it.
@@ -229,6 +231,10 @@ impl Skills {
         };
         let id = current.as_ref().map_or(name, |(skill, _)| &skill.id).to_owned();
         let live = current.as_ref().map(|(_, files)| files);
+        if live.zip(self.expected.as_deref()).is_some_and(|(now, read)| now.digest() != read) {
+            let message = format!("`{id}` has changed since it was read; read it again");
+            return Err(SkillError::new(SkillErrorKind::Conflict, message));
+        }
         // A session's later edits build on what it has already proposed for the skill.
         let draft = self.draft(&id, live, author).await?;
         let base = draft.as_ref().map(Proposal::files).transpose()?.flatten().or(live.cloned());

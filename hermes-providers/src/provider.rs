@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use futures::StreamExt;
 
 use crate::{
-    ChatRequest, ChatResponse, ChatStream, ProviderError, ProviderErrorKind, ResponseBuilder,
+    ChatRequest, ChatResponse, ChatStream, Price, ProviderError, ProviderErrorKind, ResponseBuilder,
 };
 
 /// A chat model. Only [`stream`](Self::stream) is required.
@@ -79,12 +79,15 @@ pub struct ModelInfo {
     pub max_output_tokens: Option<u32>,
     /// Whether it can look at pictures.
     pub vision: Option<bool>,
+    /// What its tokens cost.
+    pub price: Option<Price>,
 }
 
 impl ModelInfo {
     /// A model of which only the name is known.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), context_length: None, max_output_tokens: None, vision: None }
+        let name = name.into();
+        Self { name, context_length: None, max_output_tokens: None, vision: None, price: None }
     }
 
     /// Sets the context length.

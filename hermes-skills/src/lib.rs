@@ -52,7 +52,7 @@ pub use folder::SkillFolder;
 pub use library::{
     Change, Listing, Problem, RecordKind, Shelf, SkillEntry, SkillLibrary, SkillOrigin, Snapshot,
 };
-pub use manifest::{Manifest, compose_skill};
+pub use manifest::{Manifest, compose_skill, split_skill};
 pub use skills::{
     Aged, Ageing, CuratorState, LoadedSkill, Observation, Outcome, Patch, Procedure, Proposal,
     Recurrence, Skill, SkillIndex, SkillUse, Skills, Tally, Version,

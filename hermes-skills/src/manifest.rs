@@ -33,6 +33,9 @@ pub struct Manifest {
     /// It is offered only if none of these tools and toolsets is.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub fallback_for: Vec<String>,
+    /// The shell command that tests it, run in its folder: `test_command`, or `test`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub test_command: Option<String>,
     /// Why the front matter was not read as YAML, with the line in the file.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flaw: Option<(usize, String)>,
@@ -61,9 +64,15 @@ impl Manifest {
             requires: [front.list("requires_tools"), front.list("requires_toolsets")].concat(),
             fallback_for: [front.list("fallback_for_tools"), front.list("fallback_for_toolsets")]
                 .concat(),
+            test_command: ["test_command", "test"].iter().find_map(|key| scalar(front.get(key)?)),
             flaw: front.flaw,
         }
     }
+}
+
+/// The front matter of a `SKILL.md`, with its `---` lines, and the body that follows it.
+pub fn split_skill(text: &str) -> (&str, &str) {
+    text.split_at(FrontMatter::parse(text).body)
 }
 
 pub(crate) fn one_line(text: &str) -> String {

@@ -196,6 +196,7 @@ async fn manage(
             proposal.to_string()
         }
         Outcome::Unchanged => "The skill already says that".into(),
+        Outcome::Written => "Written".into(),
     };
     result["message"] = message.as_str().into();
     if outcome != Outcome::Unchanged {

@@ -130,6 +130,7 @@ pub(crate) fn report(name: &str, outcome: &skills::Outcome) {
         skills::Outcome::Saved { version, .. } => {
             output::line(format!("`{name}` is now at version {version}."))
         }
+        skills::Outcome::Written => output::line(format!("`{name}` now has the proposed text.")),
         skills::Outcome::Archived => {
             output::line(format!("Archived `{name}`. To undo: hermes curator restore {name}"));
         }

@@ -68,6 +68,7 @@ impl Home {
             )
             .with_placeholders(config.get("skills.template_vars")?.unwrap_or(true))
             .with_approval(config.section("skills.write_approval")?)
+            .with_document("SOUL.md", self.dir().join("SOUL.md"))
             .with_config(config.section("skills.config")?)
             .with_needed(move || skills_of_jobs(&jobs))
             .with_variable_check(move |name| variables.contains(name));

@@ -156,6 +156,7 @@ impl Provider for Embedded {
     fn model(&self) -> ModelInfo {
         let mut info = ModelInfo::new(&self.name).with_context_length(self.context_length());
         info.vision = Some(false);
+        info.price = Some(crate::Price::new(0.0, 0.0));
         info
     }
 

@@ -132,6 +132,12 @@ impl Known {
             .max_by_key(|known| known.name.len())
     }
 
+    /// The vendor's list price for a prompt that is not long.
+    pub(crate) fn price(&self) -> Option<Price> {
+        let [input, output, read, write] = self.price?;
+        Some(Price::new(input, output).with_cache(read, write))
+    }
+
     /// The vendor's list price for `usage`.
     pub(crate) fn cost(&self, usage: &Usage) -> Option<f64> {
         let [input, output, read, write] = self.price?;

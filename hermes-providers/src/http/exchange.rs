@@ -72,15 +72,11 @@ impl HttpProvider {
             Cow::Owned(sent) => Some((sent, tool.name.clone())),
             Cow::Borrowed(_) => None,
         });
-        let vendor = self.service.map(|service| service.name());
         let reader = Reader {
             response,
             decoder: self.format.decoder(),
             reply: Reply::new(origin, renamed.collect(), encoded.max_tokens),
-            pricing: Pricing {
-                configured: self.price,
-                listed: self.known.filter(|known| Some(known.vendor) == vendor),
-            },
+            pricing: Pricing { configured: self.price, listed: self.listed() },
             reporter: self.reporter(),
         };
         Ok(reader.into_stream(first))

@@ -199,6 +199,12 @@ impl HttpProvider {
         Self { effort: Some(effort), ..self }
     }
 
+    /// The catalog's entry, if its prices are this service's.
+    pub(super) fn listed(&self) -> Option<&'static Known> {
+        self.known
+            .filter(|known| self.service.is_some_and(|service| service.name() == known.vendor))
+    }
+
     /// Sets the price from which the cost of a reply is worked out.
     pub fn with_price(self, price: Price) -> Self {
         Self { price: Some(price), ..self }
@@ -263,6 +269,7 @@ impl Provider for HttpProvider {
             context_length,
             max_output_tokens: self.max_tokens.into_iter().chain(quirks.output_cap).min(),
             vision: quirks.no_images.then_some(false),
+            price: self.price.or_else(|| self.listed()?.price()),
             ..ModelInfo::new(&self.model)
         }
     }

@@ -20,7 +20,7 @@ const MAX_PENDING_PER_USER: usize = 100;
 pub struct Proposal {
     /// What to accept or reject it by.
     pub id: String,
-    /// The skill that it would create, change or archive.
+    /// The skill that it would create, change or archive, or the document that it would change.
     pub skill: String,
     /// Who proposed it, and why.
     pub author: Author,
@@ -31,9 +31,11 @@ pub struct Proposal {
     pub diff: String,
     pub(super) category: Option<String>,
     /// The digest of the skill that it was made against.
-    base: Option<String>,
-    files: Option<BTreeMap<String, Content>>,
-    absorbed_into: Option<String>,
+    pub(super) base: Option<String>,
+    pub(super) files: Option<BTreeMap<String, Content>>,
+    pub(super) absorbed_into: Option<String>,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub(super) document: bool,
 }
 
 impl Proposal {
@@ -57,13 +59,26 @@ impl Proposal {
         files.check()?;
         Ok(Some(files))
     }
+
+    pub(super) fn outdated(&self) -> SkillError {
+        let Self { skill, id, .. } = self;
+        let message = format!(
+            "`{skill}` has changed since proposal {id} was made; apply its diff by hand, or reject it"
+        );
+        SkillError::new(SkillErrorKind::Conflict, message)
+    }
+}
+
+pub(super) fn contents(files: &SkillFiles) -> BTreeMap<String, Content> {
+    files.iter().map(|(path, file)| (path.to_owned(), Content::new(file))).collect()
 }
 
 /// A line for the user, such as ``Proposed to change the skill `deploy` …``.
 impl fmt::Display for Proposal {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let (action, skill, id) = (self.action(), &self.skill, &self.id);
-        write!(f, "Proposed to {action} the skill `{skill}`; the owner can accept proposal {id}")
+        let kind = if self.document { "" } else { "the skill " };
+        write!(f, "Proposed to {action} {kind}`{skill}`; the owner can accept proposal {id}")
     }
 }
 
@@ -81,6 +96,9 @@ impl Skills {
     pub async fn accept(&self, id: &str) -> Result<Outcome, SkillError> {
         self.transact(|mut batch| async move {
             let proposal = self.take_proposal(&mut batch, id).await?;
+            if proposal.document {
+                return Ok((batch, self.write_document(&proposal).await?));
+            }
             let index = self.list().await?;
             let skill = index.skills.iter().find(|skill| skill.id == proposal.skill);
             let current = match skill.filter(|_| proposal.base.is_some()) {
@@ -88,11 +106,7 @@ impl Skills {
                 None => None,
             };
             if current.as_ref().map(|(_, files)| files.digest()) != proposal.base {
-                let message = format!(
-                    "`{}` has changed since proposal {id} was made; apply its diff by hand, or reject it",
-                    proposal.skill
-                );
-                return Err(SkillError::new(SkillErrorKind::Conflict, message));
+                return Err(proposal.outdated());
             }
             let files = proposal.files()?;
             let Proposal { skill: id, category, absorbed_into, author, .. } = proposal;
@@ -165,9 +179,6 @@ impl Skills {
                 return Err(SkillError::denied("100 proposals already wait for the owner"));
             }
         }
-        let contents = |files: &SkillFiles| {
-            files.iter().map(|(path, file)| (path.to_owned(), Content::new(file))).collect()
-        };
         let proposal = Proposal {
             id,
             skill: plan.id.clone(),
@@ -178,6 +189,7 @@ impl Skills {
             base,
             files: plan.files.as_ref().map(contents),
             absorbed_into: plan.absorbed_into.clone(),
+            document: false,
         };
         batch.get::<Proposal>(self, RecordKind::PROPOSAL, &proposal.id).await?;
         batch.set(RecordKind::PROPOSAL, &proposal.id, &proposal)?;

@@ -2,7 +2,7 @@
 
 use clap::error::{ContextKind, ErrorKind};
 
-const LACKING: &str = "acp bundles claw computer-use console cron dashboard debug desktop dump gateway gui hooks \
+const LACKING: &str = "bundles claw computer-use console cron dashboard debug desktop dump gateway gui hooks \
     journey kanban learning lsp memory-graph migrate moa pairing pets plugins portal postinstall project \
     prompt-size proxy secrets security send serve slack uninstall webhook whatsapp whatsapp-cloud \
     --accept-hooks --checkpoints --ignore-user-config --pass-session-id --safe-mode --tui --worktree -w";

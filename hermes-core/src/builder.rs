@@ -73,6 +73,14 @@ impl AgentBuilder {
         self
     }
 
+    /// Adds to the list that was given to [`toolsets`](Self::toolsets), if one was.
+    pub fn more_toolsets(mut self, toolsets: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        if let Some(listed) = &mut self.parts.tool_rules.toolsets {
+            listed.extend(names(toolsets));
+        }
+        self
+    }
+
     /// Never offers the tools of these toolsets.
     pub fn disable_toolsets(
         mut self,

@@ -68,7 +68,7 @@ pub use env::{
     ProcessEvent, Shell, ShellCommand, ShellOptions, Shells, SpawnRequest, Workspace,
 };
 pub use error::{EnvError, EnvErrorKind};
-pub use files::{FileAccess, FileTools};
+pub use files::{FileAccess, FileChange, FileTools, FileWatcher};
 #[cfg(feature = "mcp")]
 pub use mcp::{McpClient, McpServer};
 pub use terminal::TerminalTools;

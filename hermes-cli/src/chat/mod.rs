@@ -19,7 +19,9 @@ use hermes_core::{Agent, Session};
 use serde_json::Value;
 
 pub(crate) use self::args::RunArgs;
-use self::signals::Signals;
+pub(crate) use self::signals::Signals;
+#[cfg(feature = "full")]
+pub(crate) use self::signals::stop_signal;
 use crate::failure::Outcome;
 use crate::output;
 

@@ -28,6 +28,16 @@ enum Action {
     Remove { name: String },
     /// Connect to a server and show its tools
     Test { name: String },
+    /// Offer notes, session search and skills to the agent that starts this command
+    #[cfg(feature = "full")]
+    Serve {
+        /// Let it also change the notes and propose changes to skills
+        #[arg(long)]
+        allow_writes: bool,
+        /// Act for this guest, not for the owner
+        #[arg(long, value_name = "NAME", value_parser = clap::builder::NonEmptyStringValueParser::new())]
+        user: Option<String>,
+    },
     #[command(external_subcommand)]
     Other(Vec<String>),
 }
@@ -66,8 +76,18 @@ pub(crate) async fn run(Args { action, json }: Args, context: &Context) -> Outco
             Ok(())
         }
         Action::Test { name } => test(home, &name, json).await,
+        #[cfg(feature = "full")]
+        Action::Serve { allow_writes, user } => {
+            crate::logging::start(home);
+            if output::can_prompt() {
+                output::note("Waiting for an MCP client on standard input. Ctrl-C stops.");
+            }
+            let user = user.map_or_else(hermes_core::UserId::owner, Into::into);
+            let service = home.mcp_service().await?.user(user).allow_writes(allow_writes);
+            Ok(service.serve_stdio(crate::chat::stop_signal()?).await?)
+        }
         Action::Other(words) => Err(Failure::usage(format!(
-            "there is no `hermes mcp {}`; use add, remove, list or test. To choose a server's \
+            "there is no `hermes mcp {}`; use add, remove, list, test or serve. To choose a server's \
              tools, use `hermes tools disable SERVER:TOOL`",
             words.first().map_or("", String::as_str)
         ))),

@@ -1,10 +1,14 @@
 //! One module for each subcommand, with its `Args` and its `run`: arguments and display only.
 
+#[cfg(feature = "full")]
+mod acp;
 mod backup;
 mod chat;
 mod config;
 mod curator;
 mod doctor;
+#[cfg(feature = "full")]
+mod evolve;
 #[cfg(feature = "full")]
 mod hub;
 mod insights;
@@ -45,10 +49,16 @@ pub(crate) enum Command {
     Skills(skills::Args),
     /// Age, archive and merge the skills that the agent wrote
     Curator(curator::Args),
+    /// Improve a skill or SOUL.md on evidence, and propose the result
+    #[cfg(feature = "full")]
+    Evolve(Box<evolve::Args>),
     /// List, enable and disable tools
     Tools(tools::Args),
-    /// Manage MCP servers
+    /// Manage MCP servers, or be one for another agent
     Mcp(mcp::Args),
+    /// Serve an editor over the Agent Client Protocol
+    #[cfg(feature = "full")]
+    Acp(acp::Args),
     /// Show what this home is set to
     Status(status::Args),
     /// Show tokens, cost, tools and skills over time
@@ -76,8 +86,12 @@ impl Command {
             Self::Memory(args) => memory::run(args, context).await,
             Self::Skills(args) => skills::run(args, context).await,
             Self::Curator(args) => curator::run(args, context).await,
+            #[cfg(feature = "full")]
+            Self::Evolve(args) => evolve::run(*args, context).await,
             Self::Tools(args) => tools::run(args, context).await,
             Self::Mcp(args) => mcp::run(args, context).await,
+            #[cfg(feature = "full")]
+            Self::Acp(args) => acp::run(args, context).await,
             Self::Setup(args) => setup::run(args, context).await,
             Self::Model(args) => model::run(args, context).await,
             Self::Status(args) => status::run(args, context).await,

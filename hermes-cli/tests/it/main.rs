@@ -6,6 +6,8 @@ mod config;
 mod crash;
 mod drop_in;
 #[cfg(feature = "full")]
+mod editors;
+#[cfg(feature = "full")]
 mod hub;
 mod mcp;
 mod memory;

@@ -10,6 +10,10 @@
 mod agent;
 #[cfg(any(feature = "embedded", feature = "embeddings"))]
 mod downloads;
+#[cfg(any(feature = "acp", feature = "mcp-server"))]
+mod editors;
+#[cfg(feature = "evolve")]
+mod evolve;
 #[cfg(feature = "hub")]
 mod hub;
 mod memory;
@@ -23,10 +27,14 @@ use hermes_core::{Agent, AgentBuilder};
 
 use crate::{Check, Health, Home, HomeError, HomeErrorKind, RunOptions};
 
+#[cfg(feature = "evolve")]
+pub use evolve::{EvolveOptions, EvolvePlan, EvolveSource, Evolved};
 pub use tools::{McpEndpoint, McpEntry, Toolset};
 
 pub(crate) const KEYS: &[&[&str]] = &[
     agent::KEYS,
+    #[cfg(feature = "evolve")]
+    evolve::KEYS,
     model::KEYS,
     sessions::KEYS,
     memory::KEYS,
@@ -61,6 +69,8 @@ impl Home {
 pub(crate) fn validate(home: &Home) -> Vec<HomeError> {
     let results = [
         agent::validate(home),
+        #[cfg(feature = "evolve")]
+        evolve::validate(home),
         terminal::validate(home),
         tools::validate(home),
         home.provider(&RunOptions::default()).map(drop),

@@ -7,8 +7,8 @@ use hermes_screen::MASK;
 use hermes_types::text::head_and_tail;
 use hermes_types::{Notice, ToolContext, ToolError};
 
-use super::Files;
 use super::read::without_keys;
+use super::{FileChange, FileWatcher, Files};
 use crate::Shell;
 use crate::checkpoints::{MAX_FILE, Snapshot};
 
@@ -83,7 +83,22 @@ impl Files {
             .iter()
             .filter(|diff| !diff.is_empty())
             .for_each(|diff| context.notify(Notice::Diff(diff.clone())));
+        if let Some(FileWatcher(watch)) = context.extension() {
+            let shown = changes.iter().filter_map(|change| self.as_text(change));
+            shown.for_each(|change| watch(change, context));
+        }
         Ok(diffs.concat())
+    }
+
+    fn as_text(&self, change: &Change) -> Option<FileChange> {
+        let text = |bytes: &Option<Vec<u8>>| {
+            let Some(bytes) = bytes else { return Some(None) };
+            let text = (bytes.len() <= FileWatcher::MAX_BYTES).then(|| decode(bytes))?;
+            let masked = || self.shells.mask(&keyless(text.as_str())).into_owned();
+            (!text.looks_binary()).then(|| Some(masked()))
+        };
+        let (before, after) = (text(&change.before.content)?, text(&change.content)?);
+        Some(FileChange { path: change.before.path.clone(), before, after })
     }
 
     /// The diff of a change, masked and of bounded size. Fails for a change that must not be made.
@@ -110,15 +125,15 @@ impl Files {
         if old.looks_binary() || new.looks_binary() {
             return Ok(format!("Binary file {name} changed\n"));
         }
-        let [old, new] = [old_text, new_text].map(|text| {
-            without_keys(text).collect::<Vec<_>>().join("\n")
-                + if text.ends_with('\n') { "\n" } else { "" }
-        });
-        let diff = hermes_text::unified_diff(name, &old, &new);
+        let diff = hermes_text::unified_diff(name, &keyless(old_text), &keyless(new_text));
         let shorten = |text: &str, max: usize| match head_and_tail(text, max) {
             Some((head, tail)) => format!("{head}\n[… the diff is cut here …]\n{tail}"),
             None => text.to_owned(),
         };
         Ok(shorten(&self.shells.mask(&shorten(&diff, MAX_DIFF * 10)), MAX_DIFF))
     }
+}
+
+fn keyless(text: &str) -> String {
+    without_keys(text).collect::<Vec<_>>().join("\n") + if text.ends_with('\n') { "\n" } else { "" }
 }

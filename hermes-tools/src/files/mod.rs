@@ -7,15 +7,17 @@ mod guard;
 mod read;
 mod search;
 mod v4a;
+mod watch;
 
 use std::fmt;
 use std::path::Path;
 use std::sync::Arc;
 
-use hermes_types::{FnTool, Tool, ToolPolicy, tool_fn};
+use hermes_types::{FnTool, Tool, ToolContext, ToolError, ToolPolicy, tool_fn};
 
 use crate::{Approvals, Checkpoints, Shells};
 pub use guard::FileAccess;
+pub use watch::{FileChange, FileWatcher};
 
 type Guard = dyn Fn(&Path) -> FileAccess + Send + Sync;
 
@@ -91,6 +93,24 @@ impl FileTools {
     pub fn with_checkpoints(mut self, checkpoints: Checkpoints) -> Self {
         self.checkpoints = Some(checkpoints);
         self
+    }
+
+    /// The bytes of a file that `read_file` may open, if there are at most `max_bytes`.
+    pub async fn read_whole(
+        &self,
+        shells: &Shells,
+        context: &ToolContext,
+        path: &str,
+        max_bytes: usize,
+    ) -> Result<Vec<u8>, ToolError> {
+        let files =
+            Files { settings: self.clone(), shells: shells.clone(), approvals: Approvals::new() };
+        let shell = shells.of(context).await?;
+        let real = files.readable(&shell, path).await?;
+        if shell.stat(&real).await?.is_some_and(|file| file.size > max_bytes as u64) {
+            return Err(ToolError::failed(format!("`{path}` has over {max_bytes} bytes.")));
+        }
+        Ok(shell.read(&real, 0, max_bytes).await?)
     }
 
     /// The four tools, in the toolset `file`. `approvals` decides on changes to system files,

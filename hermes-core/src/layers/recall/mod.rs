@@ -122,13 +122,14 @@ impl AgentBuilder {
 #[async_trait]
 impl Layer for Recall {
     async fn tools(&self, session: &Arc<SessionContext>) -> Vec<Arc<dyn Tool>> {
-        session.agent.sessions().map(|_| tool::session_search()).into_iter().collect()
+        let tool = |_| Arc::new(Self::tool(session.store.clone())) as _;
+        session.agent.sessions().filter(|_| !session.options.in_group).map(tool).into_iter().collect()
     }
 
     async fn before_turn(&self, turn: &Arc<TurnContext>, message: &Message) -> Option<String> {
         let (session, text) = (&turn.session, message.own_text());
         let room = self.tokens.min(session.model().context_length() / 10);
-        if self.hits == 0 || room == 0 || session.is_subagent() || text.trim().is_empty() {
+        if self.hits == 0 || room == 0 || !session.is_personal() || text.trim().is_empty() {
             return None;
         }
         let query = self.query(session, text.trim());

@@ -2,17 +2,20 @@
 
 use std::cmp::Reverse;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use hermes_memory::{
-    MemoryError, MemoryErrorKind, SearchQuery, SessionInfo, SessionQuery, StoredMessage,
+    MemoryError, MemoryErrorKind, SearchQuery, SessionInfo, SessionQuery, SessionStore,
+    StoredMessage,
 };
-use hermes_types::{MessageId, Role, Tool, ToolContext, ToolError, ToolPolicy, tool_fn};
+use hermes_types::{
+    FnTool, MessageId, Role, Scope, SessionId, ToolContext, ToolError, ToolPolicy, tool_fn,
+};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{date, excerpt};
-use crate::session::SessionContext;
+use super::{Recall, date, excerpt};
 use crate::turn::TurnContext;
 
 const NAME: &str = "session_search";
@@ -43,24 +46,43 @@ enum Sort {
     Oldest,
 }
 
-pub(super) fn session_search() -> Arc<dyn Tool> {
-    let description = "Search past conversations with this user. Give session_id to read one, or \
-                       no arguments to list recent ones.";
-    let policy = ToolPolicy::default().toolset("session_search").read_only();
-    Arc::new(tool_fn(NAME, description, run).with_policy(policy))
+/// The conversations that one call may see.
+struct Past {
+    store: Arc<dyn SessionStore>,
+    scope: Scope,
+    /// The session that asks.
+    current: SessionId,
+    now: SystemTime,
 }
 
-async fn run(arguments: Arguments, context: ToolContext) -> Result<Value, ToolError> {
-    let session = &TurnContext::of(&context)?.session;
+impl Recall {
+    /// The `session_search` tool by itself, for use outside an agent. Each call sees the
+    /// conversations of its own user.
+    pub fn tool(store: Arc<dyn SessionStore>) -> FnTool {
+        let description = "Search past conversations with this user. Give session_id to read one, \
+                           or no arguments to list recent ones.";
+        let run = move |arguments, context: ToolContext| {
+            let turn = TurnContext::of(&context);
+            let now = turn.map_or_else(|_| SystemTime::now(), |turn| turn.session.agent.now());
+            let (scope, current) = (context.scope(), context.session().clone());
+            let past = Past { store: store.clone(), scope, current, now };
+            async move { run(arguments, &past).await }
+        };
+        let policy = ToolPolicy::default().toolset("session_search").read_only();
+        tool_fn(NAME, description, run).with_policy(policy)
+    }
+}
+
+async fn run(arguments: Arguments, past: &Past) -> Result<Value, ToolError> {
     let given = |text: &Option<String>| text.clone().filter(|text| !text.trim().is_empty());
     let limit = arguments.limit.unwrap_or(3).clamp(1, 10);
     match (given(&arguments.session_id), given(&arguments.query)) {
-        (Some(id), None) => read(session, &id, &arguments).await,
+        (Some(id), None) => read(past, &id, &arguments).await,
         (Some(id), Some(_)) if arguments.around_message_id.is_some() => {
-            read(session, &id, &arguments).await
+            read(past, &id, &arguments).await
         }
-        (_, Some(text)) => search(session, text, limit, &arguments).await,
-        (None, None) => recent(session, limit).await,
+        (_, Some(text)) => search(past, text, limit, &arguments).await,
+        (None, None) => recent(past, limit).await,
     }
 }
 
@@ -88,16 +110,16 @@ fn roles(filter: Option<&str>) -> Result<Vec<Role>, ToolError> {
 }
 
 async fn search(
-    session: &SessionContext,
+    past: &Past,
     text: String,
     limit: usize,
     arguments: &Arguments,
 ) -> Result<Value, ToolError> {
     let mut query = SearchQuery::new(text).with_limit(arguments.sort.map_or(limit, |_| CONSIDERED));
     query.roles = roles(arguments.role_filter.as_deref())?;
-    query.outside_context_of = Some(session.id.clone());
-    (query.context, query.per_session, query.asked_at) = (2, Some(1), session.agent.now());
-    let mut hits = session.store.search(&session.scope(), &query).await.map_err(failure)?;
+    query.outside_context_of = Some(past.current.clone());
+    (query.context, query.per_session, query.asked_at) = (2, Some(1), past.now);
+    let mut hits = past.store.search(&past.scope, &query).await.map_err(failure)?;
     if let Some(sort) = arguments.sort {
         // By date, a session that shares one word with the query would come before the subject.
         let least = hits.first().map_or(0.0, |best| best.strength / 2.0);
@@ -123,12 +145,8 @@ async fn search(
     Ok(listing(results.collect()))
 }
 
-async fn read(
-    session: &SessionContext,
-    id: &str,
-    arguments: &Arguments,
-) -> Result<Value, ToolError> {
-    let all = session.store.transcript(&session.scope(), &id.into()).await.map_err(failure)?;
+async fn read(past: &Past, id: &str, arguments: &Arguments) -> Result<Value, ToolError> {
+    let all = past.store.transcript(&past.scope, &id.into()).await.map_err(failure)?;
     let (shown, max_chars): (Vec<_>, _) = match arguments.around_message_id.map(MessageId::new) {
         Some(wanted) => {
             let at = all.iter().position(|stored| stored.id == wanted).ok_or_else(|| {
@@ -153,13 +171,13 @@ async fn read(
     Ok(json!({"success": true, "session_id": id, "messages": messages, "not_shown": not_shown}))
 }
 
-async fn recent(session: &SessionContext, limit: usize) -> Result<Value, ToolError> {
-    let (scope, mut query) = (session.scope(), SessionQuery::default());
+async fn recent(past: &Past, limit: usize) -> Result<Value, ToolError> {
+    let (scope, mut query) = (&past.scope, SessionQuery::default());
     let (mut found, mut jobs) = (Vec::new(), Vec::new());
     query.limit = CONSIDERED * 10;
-    for info in session.store.list(&scope, &query).await.map_err(failure)? {
+    for info in past.store.list(scope, &query).await.map_err(failure)? {
         match info.source.as_str() {
-            _ if info.id == session.id || info.message_count == 0 => {}
+            _ if info.id == past.current || info.message_count == 0 => {}
             "tool" => {}
             "cron" => jobs.push(info),
             _ => found.push(info),
@@ -167,7 +185,7 @@ async fn recent(session: &SessionContext, limit: usize) -> Result<Value, ToolErr
     }
     let mut results = Vec::new();
     for info in found.iter().chain(&jobs).take(limit) {
-        let transcript = session.store.transcript(&scope, &info.id).await.map_err(failure)?;
+        let transcript = past.store.transcript(scope, &info.id).await.map_err(failure)?;
         let mut result = about(info);
         result["preview"] =
             transcript.first().map(|first| excerpt(&first.message.own_text(), 150)).into();

@@ -20,3 +20,4 @@ pub use client::{builder, builder_for, client, client_for, is_loopback};
 pub use error::{HttpError, HttpErrorKind};
 pub use hub::{DownloadProgress, ModelHub};
 pub use response::{read_body, read_prefix, retry_after};
+pub use tls::config as tls_config;

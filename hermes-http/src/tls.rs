@@ -8,8 +8,8 @@ use rustls::crypto::{CryptoProvider, ring, verify_tls12_signature, verify_tls13_
 use rustls::pki_types::{CertificateDer, ServerName, UnixTime};
 use rustls::{ClientConfig, DigitallySignedStruct, Error, RootCertStore, SignatureScheme};
 
-/// The shared configuration. Clones share its verifier and its session cache.
-pub(crate) fn config() -> Result<ClientConfig, Error> {
+/// The TLS configuration of every client. Clones share its verifier and its session cache.
+pub fn config() -> Result<ClientConfig, Error> {
     static CONFIG: LazyLock<Result<ClientConfig, Error>> = LazyLock::new(|| {
         let crypto = crypto();
         let verifier = Arc::new(LazyVerifier { crypto: crypto.clone(), roots: OnceLock::new() });

@@ -1,6 +1,6 @@
 //! Notes, searchable conversations and external memory for agents.
 
-#[cfg(any(feature = "notes", feature = "sqlite"))]
+#[cfg(any(feature = "notes", feature = "postgres", feature = "sqlite"))]
 mod blocking;
 #[cfg(feature = "notes")]
 mod disk;
@@ -8,6 +8,8 @@ mod embed;
 mod error;
 mod external;
 mod notes;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod sessions;
 #[cfg(feature = "testing")]
 pub mod testing;
@@ -43,10 +45,14 @@ pub use external::{
 pub use hermes_http::{DownloadProgress, ModelHub};
 #[cfg(feature = "notes")]
 pub use notes::FileMemory;
+#[cfg(feature = "postgres")]
+pub use notes::PostgresNotes;
 pub use notes::{
     InMemoryNotes, MemoryStore, MergedNotes, NoteEdit, Notebook, Notes, NotesPrompt, NotesUpdate,
     RetiredNote,
 };
+#[cfg(feature = "postgres")]
+pub use sessions::PostgresSessions;
 pub use sessions::{
     Change, Deletion, InMemorySessions, Lease, NewMessage, NewSession, Parent, SearchHit,
     SearchQuery, SessionInfo, SessionQuery, SessionStore, StoredMessage, StoredSession,

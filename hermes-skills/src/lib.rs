@@ -35,6 +35,8 @@ mod folder;
 pub mod hub;
 mod library;
 mod manifest;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod search;
 mod skills;
 #[cfg(feature = "testing")]
@@ -53,6 +55,8 @@ pub use library::{
     Change, Listing, Problem, RecordKind, Shelf, SkillEntry, SkillLibrary, SkillOrigin, Snapshot,
 };
 pub use manifest::{Manifest, compose_skill, split_skill};
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresSkills;
 pub use skills::{
     Aged, Ageing, CuratorState, LoadedSkill, Observation, Outcome, Patch, Procedure, Proposal,
     Recurrence, Skill, SkillIndex, SkillUse, Skills, Tally, Version,

@@ -253,6 +253,9 @@ impl RecordKind {
     pub(crate) const PROCEDURES: Self = Self("procedures");
     pub(crate) const CURATOR: Self = Self("curator");
     pub(crate) const ACTIVITY: Self = Self("activity");
+    /// The hub's files, for a library that has no folder, each under its path in one.
+    #[cfg(any(feature = "hub", feature = "postgres"))]
+    pub(crate) const HUB: Self = Self("hub");
 
     /// Its name: lower-case ASCII letters.
     pub fn as_str(self) -> &'static str {

@@ -8,6 +8,7 @@ mod git;
 mod github;
 mod loopback;
 mod mcp;
+mod postgres;
 mod reply;
 mod server;
 
@@ -17,6 +18,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub use git::GitRepository;
 pub use github::FakeGitHub;
 pub use mcp::{McpHttpServer, mcp_command};
+pub use postgres::Postgres;
 pub use reply::Reply;
 pub use server::ModelServer;
 

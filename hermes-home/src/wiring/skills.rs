@@ -54,6 +54,11 @@ impl Home {
     }
 
     fn skills_on(&self, platform: &str) -> Result<Skills, HomeError> {
+        self.skill_rules(Skills::new(self.skill_folder()?), platform)
+    }
+
+    /// Any library's skills, with this home's settings.
+    pub(super) fn skill_rules(&self, skills: Skills, platform: &str) -> Result<Skills, HomeError> {
         let config = self.config();
         let variables = self.env().in_file().chain(self.env().in_process());
         let variables: BTreeSet<_> = variables
@@ -61,7 +66,7 @@ impl Home {
             .map(|(name, _)| name.to_owned())
             .collect();
         let jobs = self.dir().join("cron/jobs.json");
-        let mut skills = Skills::new(self.skill_folder()?)
+        let mut skills = skills
             .with_disabled(config.section::<Vec<String>>("skills.disabled")?)
             .with_disabled(
                 config.section::<Vec<String>>(&format!("skills.platform_disabled.{platform}"))?,
@@ -70,7 +75,7 @@ impl Home {
             .with_approval(config.section("skills.write_approval")?)
             .with_document("SOUL.md", self.dir().join("SOUL.md"))
             .with_config(config.section("skills.config")?)
-            .with_needed(move || skills_of_jobs(&jobs))
+            .with_needed(move || std::future::ready(skills_of_jobs(&jobs)))
             .with_variable_check(move |name| variables.contains(name));
         if !self.dir().join(".no-bundled-skills").exists() {
             skills = skills.with_built_in_skills();

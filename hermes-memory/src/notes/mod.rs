@@ -10,6 +10,8 @@ mod format;
 mod in_memory;
 mod merge;
 mod notebook;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod prompt;
 mod store;
 mod tool;
@@ -20,5 +22,7 @@ pub use file::FileMemory;
 pub use in_memory::InMemoryNotes;
 pub use merge::MergedNotes;
 pub use notebook::Notebook;
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresNotes;
 pub use prompt::NotesPrompt;
 pub use store::{MemoryStore, Notes, NotesUpdate, RetiredNote};

@@ -4,15 +4,21 @@
 pub(crate) mod conformance;
 mod deletion;
 mod in_memory;
+#[cfg(feature = "postgres")]
+mod postgres;
 mod records;
 mod rules;
 mod search;
 #[cfg(feature = "sqlite")]
 mod sqlite;
 mod store;
+#[cfg(feature = "postgres")]
+mod whole;
 
 pub use deletion::Deletion;
 pub use in_memory::InMemorySessions;
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresSessions;
 pub use records::{
     NewMessage, NewSession, Parent, SessionInfo, SessionQuery, StoredMessage, StoredSession,
 };

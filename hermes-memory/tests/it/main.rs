@@ -3,6 +3,8 @@
 
 #[cfg(all(feature = "notes", feature = "testing"))]
 mod notes;
+#[cfg(all(feature = "postgres", feature = "sqlite", feature = "testing"))]
+mod postgres;
 #[cfg(all(feature = "notes", feature = "sqlite", feature = "testing"))]
 mod processes;
 #[cfg(all(feature = "sqlite", feature = "testing"))]

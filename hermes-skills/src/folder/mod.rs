@@ -3,6 +3,7 @@
 mod cache;
 mod commit;
 mod content;
+mod installed;
 mod records;
 mod snapshot;
 mod walk;
@@ -16,6 +17,7 @@ use hermes_files::{FileError, FileErrorKind, FileLock};
 use hermes_types::Scope;
 use serde_json::Value;
 
+pub(crate) use self::installed::Installed;
 use crate::files::check_path;
 use crate::{
     Change, Listing, RecordKind, Shelf, SkillError, SkillErrorKind, SkillFile, SkillFiles,
@@ -119,6 +121,45 @@ impl SkillFolder {
     ) -> Result<T, SkillError> {
         let folder = self.clone();
         blocking(move || work(&folder)).await
+    }
+}
+
+/// What the library in PostgreSQL needs of a folder.
+#[cfg(feature = "postgres")]
+impl SkillFolder {
+    /// A folder for external ones to be added to. Its own place is one that never holds skills.
+    pub(crate) fn without_skills(beside: &Path) -> Self {
+        let (root, cache) = (beside.join(RECORDS), Arc::default());
+        Self { root, external: Vec::new(), cache_file: None, keep_snapshots: 1, cache }
+    }
+
+    pub(crate) fn is_external(&self, path: &str) -> bool {
+        (0..self.external.len()).any(|index| path.starts_with(&Self::external_prefix(index)))
+    }
+
+    /// Adds or replaces a skill on either shelf.
+    pub(crate) async fn put(
+        &self,
+        shelf: Shelf,
+        path: &str,
+        files: SkillFiles,
+    ) -> Result<(), SkillError> {
+        let path = path.to_owned();
+        self.blocking(move |folder| {
+            let dir = folder.own_dir(shelf, &path)?;
+            let old = content::main_file(&dir).map(|_| content::read_all(&dir)).transpose()?;
+            let change =
+                [Change::Put { path, files, expected: old.as_ref().map(SkillFiles::digest) }];
+            if shelf == Shelf::Active {
+                return folder.apply(&change);
+            }
+            let _lock = folder.lock()?;
+            let archive = Self::open(folder.shelf_dir(shelf))?;
+            let written = archive.apply(&change);
+            drop(std::fs::remove_file(archive.root.join(LOCK)));
+            written
+        })
+        .await
     }
 }
 

@@ -17,7 +17,7 @@ use crate::{SkillError, Snapshot, time};
 
 const TARBALL: &str = "skills.tar.gz";
 const MANIFEST: &str = "manifest.json";
-const HUB_LOCK: &str = ".hub/lock.json";
+const HUB_LOCK: &str = super::Installed::LOCK;
 /// Not saved, and left alone by a rollback. Of `.hub`, the lock file is saved, to match the skills.
 const OUTSIDE: [&str; 5] = [BACKUPS, LOCK, STAGING, ".hub", ".git"];
 const MAX_BYTES: u64 = 4 << 30;

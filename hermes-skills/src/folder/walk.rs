@@ -8,7 +8,7 @@ use std::sync::PoisonError;
 use serde_json::Value;
 
 use super::cache::Cache;
-use super::{BACKUPS, RECORDS, STAGING, SkillFolder, content, failed, file_error};
+use super::{BACKUPS, Installed, RECORDS, STAGING, SkillFolder, content, failed, file_error};
 use crate::files::{SUPPORT, is_generated, is_main_name};
 use crate::{
     Listing, Manifest, Problem, Shelf, SkillEntry, SkillError, SkillErrorKind, SkillFiles,
@@ -63,20 +63,12 @@ impl SkillFolder {
         Ok(walk.listing)
     }
 
-    /// The hub's lock file names the installed skills, and the original lists those it shipped.
     fn mark_installed(&self, listing: &mut Listing) {
-        let read = |name: &str| hermes_files::read_text(self.root.join(name), 64 << 20).ok();
-        let lock = read(".hub/lock.json").and_then(|text| serde_json::from_str(text.as_str()).ok());
-        let lock: Value = lock.unwrap_or_default();
-        let installed = lock["installed"].as_object().into_iter().flat_map(|all| all.values());
-        let paths: HashSet<_> = installed.filter_map(|one| one["install_path"].as_str()).collect();
-        let bundled = read(".bundled_manifest").map(|text| text.into_string()).unwrap_or_default();
-        let names: HashSet<_> = bundled.lines().filter_map(|line| line.split(':').next()).collect();
-        for entry in &mut listing.entries {
-            if paths.contains(entry.path.as_str()) || names.contains(entry.manifest.name.as_str()) {
-                entry.origin = SkillOrigin::Installed;
-            }
-        }
+        let read = |name: &str| hermes_files::read_text(self.root.join(name), 64 << 20);
+        let [lock, bundled] =
+            [Installed::LOCK, Installed::BUNDLED].map(|name| read(name).unwrap_or_default());
+        let lock: Value = serde_json::from_str(lock.as_str()).unwrap_or_default();
+        Installed::mark(listing, &lock, bundled.as_str());
     }
 }
 

@@ -107,7 +107,7 @@ impl Hub {
         let path = category.map_or(name.clone(), |category| format!("{category}/{name}"));
         let author = Author::installed().with_reason(describe("Installed", package));
 
-        let mut lock = Locked::installed(&self.dir).await?;
+        let mut lock = Locked::installed(self).await?;
         self.skills.dry_run().create(&name, category, files.clone(), &author).await?;
         let before = lock.value.clone();
         let entry = &mut lock.value["installed"][&name];
@@ -125,7 +125,7 @@ impl Hub {
 
     /// The names of the skills that were installed from a source.
     pub async fn installed(&self) -> Result<Vec<String>, SkillError> {
-        let lock = Locked::installed(&self.dir).await?;
+        let lock = Locked::installed(self).await?;
         Ok(lock.value["installed"]
             .as_object()
             .into_iter()
@@ -136,10 +136,10 @@ impl Hub {
     /// Fetches a skill again, and scans and installs it if it has changed. It never discards an edit.
     pub async fn update(&self, name: &str, force: bool) -> Result<Update, SkillError> {
         self.skills.require_owner()?;
-        let (key, known) = self.entry(&Locked::installed(&self.dir).await?.value, name).await?;
+        let (key, known) = self.entry(&Locked::installed(self).await?.value, name).await?;
         let fetched = self.fetch(known["identifier"].as_str().unwrap_or_default()).await?;
 
-        let mut lock = Locked::installed(&self.dir).await?;
+        let mut lock = Locked::installed(self).await?;
         let (_, mut entry) = self.entry(&lock.value, &key).await?;
         let path = entry["install_path"].as_str().unwrap_or_default();
         let skill = self.skills.find(path).await?;
@@ -206,7 +206,7 @@ impl Hub {
     /// Archives an installed skill, with any edits, and forgets where it came from.
     pub async fn uninstall(&self, name: &str) -> Result<(), SkillError> {
         self.skills.require_owner()?;
-        let mut lock = Locked::installed(&self.dir).await?;
+        let mut lock = Locked::installed(self).await?;
         let (key, entry) = self.entry(&lock.value, name).await?;
         // The lock file is not trusted to name a path: only a skill that is listed there is moved.
         let index = self.skills.list().await?;

@@ -61,6 +61,7 @@ pub struct Hub {
     dir: PathBuf,
     github: GitHub,
     has_presets: bool,
+    records_in_library: bool,
     sources: Vec<Arc<dyn SkillSource>>,
 }
 
@@ -83,8 +84,14 @@ impl Hub {
             dir: dir.into(),
             github: GitHub::default(),
             has_presets: false,
+            records_in_library: false,
             sources: Vec::new(),
         }
+    }
+
+    /// Keeps the lock file and the taps in the library, for one that is not a folder on this machine.
+    pub fn with_records_in_library(self) -> Self {
+        Self { records_in_library: true, ..self }
     }
 
     /// Sets how GitHub is reached.
@@ -205,7 +212,7 @@ impl Hub {
 
     /// The taps that the user has added.
     pub async fn taps(&self) -> Result<Vec<Tap>, SkillError> {
-        Ok(Vec::deserialize(&Locked::taps(&self.dir).await?.value["taps"]).unwrap_or_default())
+        Ok(Vec::deserialize(&Locked::taps(self).await?.value["taps"]).unwrap_or_default())
     }
 
     /// Adds a tap, without contacting it. Returns `false` if it was there already.
@@ -226,7 +233,7 @@ impl Hub {
         change: impl FnOnce(&mut Vec<serde_json::Value>),
     ) -> Result<bool, SkillError> {
         self.skills.require_owner()?;
-        let mut file = Locked::taps(&self.dir).await?;
+        let mut file = Locked::taps(self).await?;
         let before = file.value.clone();
         file.value["taps"].as_array_mut().map(change);
         let changed = file.value != before;

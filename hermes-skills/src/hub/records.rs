@@ -4,31 +4,42 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
 use hermes_files::{FileLock, read_text_if_exists, write_atomic};
+use hermes_types::Scope;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use super::{Offer, blocking};
+use super::{Hub, Offer, blocking};
 use crate::files::{hex, sha256};
 use crate::folder::file_error;
-use crate::{SkillError, SkillErrorKind, SkillFiles};
+use crate::{Change, RecordKind, SkillError, SkillErrorKind, SkillFiles, Skills};
 
 const MAX_BYTES: u64 = 64 << 20;
 const CACHE_VERSION: u32 = 1;
 const CACHE_LIFE: Duration = Duration::from_secs(60 * 60);
 
-/// A JSON file that is locked from its reading until this is dropped. Unknown keys survive.
+/// A JSON file that nobody else changes between its reading and its saving. Unknown keys survive.
 pub(super) struct Locked {
     path: PathBuf,
     pub(super) value: Value,
-    _lock: FileLock,
+    guard: Guard,
+}
+
+enum Guard {
+    File {
+        _lock: FileLock,
+    },
+    /// Saving fails unless the library's record is still as it was read.
+    Record {
+        skills: Skills,
+        read: Option<Value>,
+    },
 }
 
 impl Locked {
     /// The record of what is installed.
-    pub(super) async fn installed(dir: &Path) -> Result<Self, SkillError> {
-        let file =
-            Self::open(dir.join("lock.json"), json!({"version": 1, "installed": {}})).await?;
+    pub(super) async fn installed(hub: &Hub) -> Result<Self, SkillError> {
+        let file = Self::open(hub, "lock.json", json!({"version": 1, "installed": {}})).await?;
         if file.value["version"].as_u64().is_some_and(|version| version > 1) {
             let message =
                 format!("{} is from a newer Hermes; upgrade to use it", file.path.display());
@@ -46,15 +57,23 @@ impl Locked {
         Ok(file)
     }
 
-    pub(super) async fn taps(dir: &Path) -> Result<Self, SkillError> {
-        let path = dir.join("taps.json");
-        let file = Self::open(path.clone(), json!({"taps": []})).await?;
+    pub(super) async fn taps(hub: &Hub) -> Result<Self, SkillError> {
+        let file = Self::open(hub, "taps.json", json!({"taps": []})).await?;
         Vec::<super::Tap>::deserialize(&file.value["taps"])
-            .map_err(|error| SkillError::damaged(path.display(), error))?;
+            .map_err(|error| SkillError::damaged(file.path.display(), error))?;
         Ok(file)
     }
 
-    async fn open(path: PathBuf, empty: Value) -> Result<Self, SkillError> {
+    async fn open(hub: &Hub, name: &str, empty: Value) -> Result<Self, SkillError> {
+        if hub.records_in_library {
+            let (key, skills) = (format!(".hub/{name}"), hub.skills.clone());
+            let read =
+                skills.library().records(&Scope::Shared, RecordKind::HUB, Some(&key)).await?;
+            let read = read.into_iter().next().map(|(_, value)| value);
+            let value = read.clone().unwrap_or(empty);
+            return Ok(Self { path: key.into(), value, guard: Guard::Record { skills, read } });
+        }
+        let path = hub.dir.join(name);
         blocking(move || {
             let lock = FileLock::beside(&path).map_err(file_error)?;
             let text =
@@ -65,12 +84,20 @@ impl Locked {
                 serde_json::from_str(text.as_str())
             };
             let value = parsed.map_err(|error| SkillError::damaged(path.display(), error))?;
-            Ok(Self { path, value, _lock: lock })
+            Ok(Self { path, value, guard: Guard::File { _lock: lock } })
         })
         .await
     }
 
-    pub(super) async fn save(&self) -> Result<(), SkillError> {
+    pub(super) async fn save(&mut self) -> Result<(), SkillError> {
+        if let Guard::Record { skills, read } = &mut self.guard {
+            let (key, value) = (self.path.to_string_lossy().into(), Some(self.value.clone()));
+            let change =
+                Change::Record { kind: RecordKind::HUB, key, value, expected: read.clone() };
+            skills.library().commit(&Scope::Shared, vec![change]).await?;
+            *read = Some(self.value.clone());
+            return Ok(());
+        }
         let (path, text) = (self.path.clone(), format!("{:#}\n", self.value));
         blocking(move || write_atomic(path, text).map_err(file_error)).await
     }

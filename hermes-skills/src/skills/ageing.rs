@@ -129,15 +129,15 @@ impl Skills {
         Ok(aged)
     }
 
-    fn needed_names(&self) -> Result<Vec<String>, SkillError> {
+    async fn needed_names(&self) -> Result<Vec<String>, SkillError> {
         let Some(names) = &self.settings.needed else { return Ok(Vec::new()) };
-        names().map_err(|error| SkillError::new(SkillErrorKind::Corrupt, error.to_string()))
+        names().await.map_err(|error| SkillError::new(SkillErrorKind::Corrupt, error.to_string()))
     }
 
     /// The ids of the skills that something depends on, by their own names or merged ones.
     pub(super) async fn needed(&self, index: &SkillIndex) -> Result<Vec<String>, SkillError> {
         let mut ids = Vec::new();
-        for name in self.needed_names()? {
+        for name in self.needed_names().await? {
             ids.extend(self.find_heir(index, &name).await.map(|skill| skill.id.clone()));
         }
         Ok(ids)
@@ -146,7 +146,7 @@ impl Skills {
     /// Reads every record that says whose a skill is and how it is used, and fails on damage.
     pub async fn check_records(&self) -> Result<(), SkillError> {
         self.curator_state().await?;
-        self.needed_names()?;
+        self.needed_names().await?;
         self.all_records::<SkillUsage>(RecordKind::USAGE).await?;
         self.all_records::<History>(RecordKind::HISTORY).await?;
         self.all_records::<Evidence>(RecordKind::EVIDENCE).await?;

@@ -13,6 +13,7 @@ mod view;
 mod write;
 
 use std::fmt;
+use std::pin::Pin;
 use std::sync::Arc;
 use std::time::SystemTime;
 
@@ -30,7 +31,8 @@ pub use write::{Outcome, Patch};
 
 use crate::{SkillEntry, SkillError, SkillFiles, SkillLibrary, SkillOrigin};
 
-type Needed = dyn Fn() -> Result<Vec<String>, BoxError> + Send + Sync;
+type Names = Pin<Box<dyn Future<Output = Result<Vec<String>, BoxError>> + Send>>;
+type Needed = dyn Fn() -> Names + Send + Sync;
 type VariableCheck = dyn Fn(&str) -> bool + Send + Sync;
 
 /// A [`SkillLibrary`] with its rules: what is offered, what may be written and by whom, and what
@@ -136,11 +138,11 @@ impl Skills {
 
     /// Sets how to find the names of the skills that something depends on, such as scheduled jobs.
     /// They do not age, and a model may merge one into another but not otherwise archive it.
-    pub fn with_needed(
-        self,
-        names: impl Fn() -> Result<Vec<String>, BoxError> + Send + Sync + 'static,
-    ) -> Self {
-        self.set(|settings| settings.needed = Some(Arc::new(names)))
+    pub fn with_needed<F>(self, names: impl Fn() -> F + Send + Sync + 'static) -> Self
+    where
+        F: Future<Output = Result<Vec<String>, BoxError>> + Send + 'static,
+    {
+        self.set(|settings| settings.needed = Some(Arc::new(move || Box::pin(names()))))
     }
 
     /// Replaces the clock, for tests and simulations.
@@ -175,6 +177,11 @@ impl Skills {
     /// The time by this library's clock.
     pub fn now(&self) -> SystemTime {
         (self.clock)()
+    }
+
+    #[cfg(feature = "hub")]
+    pub(crate) fn library(&self) -> &dyn SkillLibrary {
+        &*self.library
     }
 
     fn user(&self) -> UserId {

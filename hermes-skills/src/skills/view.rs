@@ -157,6 +157,13 @@ impl Skills {
         index.find(&name)
     }
 
+    /// `name` if there is such a skill, and otherwise the id of the one that it was merged into.
+    pub async fn heir_of(&self, name: &str) -> Result<String, SkillError> {
+        let index = self.list().await?;
+        let heir = self.find_heir(&index, name).await?;
+        Ok(if index.find(name).is_ok() { name.into() } else { heir.id.clone() })
+    }
+
     async fn find_usable(&self, name: &str) -> Result<Skill, SkillError> {
         let index = self.list().await?;
         let skill = self.find_heir(&index, name).await?;

@@ -7,6 +7,8 @@ mod folder;
 mod front_matter;
 #[cfg(all(feature = "hub", unix))]
 mod hub;
+#[cfg(all(feature = "postgres", feature = "testing"))]
+mod postgres;
 mod rules;
 mod support;
 mod tools;

@@ -216,7 +216,7 @@ async fn a_procedure_recurs_once_in_its_third_session_of_one_user() {
 async fn what_a_job_needs_is_kept_also_after_a_merge() {
     let scratch = Scratch::new();
     let (skills, agent) = (scratch.skills.clone(), &Author::agent());
-    let skills = skills.with_needed(|| Ok(vec!["old".into()]));
+    let skills = skills.with_needed(async || Ok(vec!["old".into()]));
     for name in ["old", "new", "other"] {
         skills.create(name, None, files(name, "Step one."), agent).await.unwrap();
     }

@@ -33,7 +33,7 @@ impl World {
         let clock = now.clone();
         let agent = Agent::builder(ScriptedProvider::from_fn(|_| "Hello.".into()))
             .auxiliary(Task::Curator, reviewer.clone())
-            .skills(library.with_needed(|| Ok(vec!["scheduled".into()])))
+            .skills(library.with_needed(async || Ok(vec!["scheduled".into()])))
             .curator(curator.clone())
             .clock(move || *clock.lock().unwrap());
         let agent = agent.build().unwrap();

@@ -99,15 +99,18 @@ pub(crate) struct Window {
 /// Which messages a search may return.
 #[derive(Clone, Debug)]
 pub(crate) struct Filter {
-    user: Option<u64>,
-    source: Option<u64>,
-    roles: u64,
-    pub(super) time: Range<u64>,
+    pub(crate) user: Option<u64>,
+    pub(crate) source: Option<u64>,
+    pub(crate) roles: u64,
+    pub(crate) time: Range<u64>,
     /// A session, and the first message of its context.
-    live: Option<(u64, MessageId)>,
+    pub(crate) live: Option<(u64, MessageId)>,
 }
 
 impl Filter {
+    /// The sources that are searched only when asked for.
+    pub(crate) const HIDDEN: [u64; 2] = [hash(SUBAGENT), hash("tool")];
+
     /// `context_start` is the first message in the context of `query.outside_context_of`.
     pub(crate) fn new(
         scope: &Scope,
@@ -126,9 +129,10 @@ impl Filter {
     }
 
     pub(crate) fn admits(&self, facts: &Facts) -> bool {
-        const HIDDEN: [u64; 2] = [hash(SUBAGENT), hash("tool")];
         self.user.is_none_or(|user| user == facts.user)
-            && self.source.map_or(!HIDDEN.contains(&facts.source), |source| source == facts.source)
+            && self
+                .source
+                .map_or(!Self::HIDDEN.contains(&facts.source), |source| source == facts.source)
             && self.roles & facts.role != 0
             && self.time.contains(&facts.time)
             && !self.live.is_some_and(|(live, start)| live == facts.session && facts.id >= start)

@@ -49,6 +49,12 @@ impl Scorer {
         self.weight(probe) * count * (K1 + 1.0) / (count + K1 * (1.0 - B + B * length))
     }
 
+    /// One occurrence is worth in proportion to `1 / (1 + length * this)`.
+    #[cfg(feature = "postgres")]
+    pub(crate) fn cost_of_length(&self) -> f32 {
+        K1 * B / (1.0 + K1 * (1.0 - B)) / self.average_length.max(1.0)
+    }
+
     /// A probe of no weight need not be looked up.
     pub(crate) fn weight(&self, probe: usize) -> f32 {
         self.weights.get(probe).copied().unwrap_or(0.0)

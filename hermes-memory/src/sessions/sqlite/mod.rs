@@ -10,6 +10,8 @@ mod read;
 mod rows;
 mod schema;
 mod searcher;
+#[cfg(feature = "postgres")]
+pub(super) mod transfer;
 mod vectors;
 mod write;
 

@@ -5,6 +5,7 @@ use std::sync::LazyLock;
 
 use hermes_types::{Scope, SessionId, Usage, UserId};
 use rusqlite::{Connection, OptionalExtension, Row, named_params};
+use serde_json::Value;
 
 use super::codec::{self, IN_TRANSCRIPT, MESSAGE_COLUMNS, text};
 use super::error::Result;
@@ -110,13 +111,17 @@ pub(super) fn load(db: &Connection, scope: &Scope, id: &SessionId) -> Result<Sto
     }
     let context = "m.active IS NOT 0 AND m.role IN ('user', 'assistant', 'tool')";
     let messages = messages(db, &info.id, context)?;
+    let state = state(db, &info.id)?;
+    Ok(StoredSession { revision: revision(db, scope, &info.id)?.1, info, messages, state })
+}
+
+pub(super) fn state(db: &Connection, id: &SessionId) -> Result<BTreeMap<String, Value>> {
     let mut select =
         db.prepare_cached("SELECT key, value FROM hermes_rs_state WHERE session_id = ?")?;
-    let state = select.query_and_then([info.id.as_str()], |row| {
+    let state = select.query_and_then([id.as_str()], |row| {
         Ok((row.get(0)?, serde_json::from_str(&row.get::<_, String>(1)?)?))
     })?;
-    let state = state.collect::<Result<BTreeMap<_, _>>>()?;
-    Ok(StoredSession { revision: revision(db, scope, &info.id)?.1, info, messages, state })
+    state.collect()
 }
 
 fn continuation(db: &Connection, of: &SessionInfo) -> Result<Option<SessionInfo>> {

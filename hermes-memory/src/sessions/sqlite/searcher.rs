@@ -14,8 +14,8 @@ use super::error::{Failure, Result};
 use super::index::{Effort, SearchIndex, contain};
 use super::schema::{self, FULL_TEXT};
 use super::vectors::{self, Batch, Signs};
-use crate::sessions::search::{Filter, Search};
-use crate::{EmbedRequest, Embedder, MemoryError, MemoryErrorKind, SearchHit, SearchQuery};
+use crate::sessions::search::{Filter, Search, meaning};
+use crate::{Embedder, MemoryError, MemoryErrorKind, SearchHit, SearchQuery};
 
 /// Background work starts after this, so that a process with one quick turn never pays for it.
 const BACKGROUND_DELAY: Duration = Duration::from_millis(250);
@@ -86,7 +86,8 @@ impl Searcher {
         if behind || self.embedder.is_some() {
             self.work_in_background();
         }
-        let vector = self.embed_query(text, query.embedder_timeout).await;
+        let vector =
+            meaning::embed_query(self.embedder.as_deref(), text, query.embedder_timeout).await;
         let this = self.clone();
         (self.database.read(move |db| {
             let meaning = vector.zip(this.embedder.as_ref());
@@ -115,18 +116,6 @@ impl Searcher {
             result => return result,
         }
         self.database.with(attempt)
-    }
-
-    async fn embed_query(&self, text: Option<String>, timeout: Duration) -> Option<Vec<f32>> {
-        let request = EmbedRequest::query(hermes_screen::mask_secrets(&text?));
-        match tokio::time::timeout(timeout, embed(self.embedder.as_deref()?, &request)).await {
-            Ok(Ok(mut vectors)) => return vectors.pop(),
-            Ok(Err(error)) => {
-                tracing::warn!(%error, "searching by words alone: the embedder failed")
-            }
-            Err(_) => tracing::info!("searching by words alone: the embedder is slow to answer"),
-        }
-        None
     }
 
     /// Does all that is outstanding.
@@ -224,49 +213,10 @@ impl Searcher {
         let Some(batch) = self.database.read(move |db| Batch::next(db, &model)).await? else {
             return Ok(false);
         };
-        let vectors = embed_what_is_accepted(embedder, &batch.texts).await?;
+        let vectors = meaning::embed_what_is_accepted(embedder, &batch.texts).await?;
         self.database.write(move |db| batch.store(db, &vectors)).await?;
         Ok(true)
     }
-}
-
-async fn embed(
-    embedder: &dyn Embedder,
-    request: &EmbedRequest,
-) -> Result<Vec<Vec<f32>>, MemoryError> {
-    let vectors = embedder.embed(request).await?;
-    let length = vectors.first().map_or(0, Vec::len);
-    let sound = |vector: &Vec<f32>| vector.len() == length && vector.iter().all(|x| x.is_finite());
-    if length == 0 || vectors.len() != request.texts.len() || !vectors.iter().all(sound) {
-        let message =
-            format!("{} did not give one vector of one length for each text", embedder.model());
-        return Err(MemoryError::new(MemoryErrorKind::Unavailable, message));
-    }
-    Ok(vectors)
-}
-
-/// A text that the embedder refuses gets an empty vector, so that it does not stop the rest.
-async fn embed_what_is_accepted(
-    embedder: &dyn Embedder,
-    texts: &[String],
-) -> Result<Vec<Vec<f32>>, MemoryError> {
-    match embed(embedder, &EmbedRequest::documents(texts)).await {
-        Err(error) if error.kind() == MemoryErrorKind::Invalid => {}
-        result => return result,
-    }
-    // If it refuses this too, the fault is not in the texts.
-    embed(embedder, &EmbedRequest::documents(["hello"])).await?;
-    let mut vectors = Vec::new();
-    for text in texts {
-        match embed(embedder, &EmbedRequest::documents([text])).await {
-            Err(error) if error.kind() == MemoryErrorKind::Invalid => {
-                tracing::warn!(%error, "a message will be found by its words alone");
-                vectors.push(Vec::new());
-            }
-            result => vectors.extend(result?),
-        }
-    }
-    Ok(vectors)
 }
 
 fn context_start(db: &Connection, query: &SearchQuery) -> Result<Option<MessageId>> {

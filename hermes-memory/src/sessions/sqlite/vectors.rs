@@ -13,13 +13,12 @@ use super::database::held;
 use super::error::Result;
 use super::rows::{self, SPOKEN};
 use super::{codec, schema};
-use crate::sessions::search::{Document, Facts, Filter, Match, Nearest, best};
+use crate::sessions::search::{Facts, Filter, Match, Nearest, best, meaning};
 
 /// The key in `hermes_rs_meta` of the [`Coverage`].
 const COVERAGE: &str = "vectors";
 
 const BATCH: usize = 16;
-const MAX_TEXT_BYTES: usize = 1500;
 const CANDIDATES: usize = 1000;
 const SAMPLE: usize = 200;
 
@@ -63,16 +62,9 @@ impl Batch {
                 |facts, row| {
                     batch.after.high = batch.after.high.max(facts.id.get());
                     batch.after.low = batch.after.low.min(facts.id.get() - 1);
-                    let message = codec::message(row)?.message;
-                    let document = Document::of(&message);
-                    // The embedder may be another company's. Half a secret would not be recognised.
-                    let text = document.body().trim();
-                    let text = hermes_screen::mask_secrets(
-                        &text[..text.floor_char_boundary(MAX_TEXT_BYTES * 4)],
-                    );
-                    if !text.is_empty() {
+                    if let Some(text) = meaning::text_of(&codec::message(row)?.message) {
                         batch.ids.push(facts.id);
-                        batch.texts.push(text[..text.floor_char_boundary(MAX_TEXT_BYTES)].into());
+                        batch.texts.push(text);
                     }
                     Ok(batch.ids.len() < BATCH)
                 },

@@ -16,7 +16,7 @@ pub(super) fn execute(db: &Connection, sql: &str, arguments: impl Params) -> Res
     Ok(db.prepare_cached(sql)?.execute(arguments)?)
 }
 
-fn exists(db: &Connection, id: &SessionId) -> Result<bool> {
+pub(super) fn exists(db: &Connection, id: &SessionId) -> Result<bool> {
     Ok(db.prepare_cached("SELECT 1 FROM sessions WHERE id = ?")?.exists([id.as_str()])?)
 }
 
@@ -83,6 +83,43 @@ pub(super) fn apply(
     Ok((writer.added, if found_revision == known_revision { revision } else { !revision }))
 }
 
+pub(super) fn insert(
+    db: &Connection,
+    session: &SessionId,
+    new: &NewMessage,
+    copy: bool,
+) -> Result<MessageId> {
+    let message = &new.message;
+    let columns = Columns::of(message);
+    execute(
+        db,
+        "INSERT INTO messages (session_id, role, content, api_content, tool_calls, tool_call_id,
+           tool_name, reasoning, timestamp, finish_reason, active)
+         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1)",
+        params![
+            session.as_str(),
+            message.role.as_str(),
+            columns.content,
+            columns.api_content,
+            columns.tool_calls,
+            columns.tool_call_id,
+            columns.tool_name,
+            columns.reasoning,
+            seconds(new.timestamp),
+            new.finish_reason
+        ],
+    )?;
+    let id = db.last_insert_rowid();
+    let inexact = columns.parts(message.role) != message.parts;
+    let parts = inexact.then(|| serde_json::to_string(&message.parts)).transpose()?;
+    let origin = message.origin.as_ref().map(serde_json::to_string).transpose()?;
+    if copy || inexact || origin.is_some() || message.author.is_some() {
+        let extra = "INSERT OR REPLACE INTO hermes_rs_messages VALUES (?, ?, ?, ?, ?)";
+        execute(db, extra, params![id, copy, message.author, origin, parts])?;
+    }
+    Ok(MessageId::new(id))
+}
+
 struct Writer<'a> {
     db: &'a Connection,
     id: &'a SessionId,
@@ -128,35 +165,7 @@ impl Writer<'_> {
     }
 
     fn insert(&mut self, new: &NewMessage, copy: bool) -> Result<()> {
-        let message = &new.message;
-        let columns = Columns::of(message);
-        execute(
-            self.db,
-            "INSERT INTO messages (session_id, role, content, api_content, tool_calls, tool_call_id,
-               tool_name, reasoning, timestamp, finish_reason, active)
-             VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, 1)",
-            params![
-                self.id.as_str(),
-                message.role.as_str(),
-                columns.content,
-                columns.api_content,
-                columns.tool_calls,
-                columns.tool_call_id,
-                columns.tool_name,
-                columns.reasoning,
-                seconds(new.timestamp),
-                new.finish_reason
-            ],
-        )?;
-        let id = self.db.last_insert_rowid();
-        self.added.push(MessageId::new(id));
-        let inexact = columns.parts(message.role) != message.parts;
-        let parts = inexact.then(|| serde_json::to_string(&message.parts)).transpose()?;
-        let origin = message.origin.as_ref().map(serde_json::to_string).transpose()?;
-        if copy || inexact || origin.is_some() || message.author.is_some() {
-            let extra = "INSERT OR REPLACE INTO hermes_rs_messages VALUES (?, ?, ?, ?, ?)";
-            execute(self.db, extra, params![id, copy, message.author, origin, parts])?;
-        }
+        self.added.push(insert(self.db, self.id, new, copy)?);
         Ok(())
     }
 

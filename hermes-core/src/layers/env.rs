@@ -5,7 +5,9 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use hermes_skills::LoadedSkill;
 use hermes_tools::{Approvals, EnvError, FileTools, Shells, TerminalTools};
-use hermes_types::{BoxError, Message, Notice, Tool};
+use hermes_types::{
+    BoxError, Message, Notice, SessionId, Tool, ToolContext, ToolError, ToolPolicy, UserId,
+};
 
 use super::skills::skills_of;
 use crate::layer::{Layer, PromptContext, Section, Slot};
@@ -48,6 +50,25 @@ impl Agent {
     /// The rules for risky commands, if the agent has an environment.
     pub fn approvals(&self) -> Option<&Approvals> {
         self.layer::<Env>().filter(|env| env.place.is_some()).map(|env| &env.approvals)
+    }
+
+    /// Reads a whole file of the environment, to hand it to `user`. What the `read_file` tool would
+    /// refuse that user is refused, and so is a file of over `max_bytes`.
+    pub async fn read_file(
+        &self,
+        user: &UserId,
+        session: &SessionId,
+        path: &str,
+        max_bytes: usize,
+    ) -> Result<Vec<u8>, ToolError> {
+        let policy = ToolPolicy::default().toolset("file").owner_only();
+        let env =
+            self.layer::<Env>().filter(|_| self.0.tool_rules.allow("read_file", &policy, user));
+        let Some(Env { place: Some(place), files, .. }) = env else {
+            return Err(ToolError::denied("This session cannot read files."));
+        };
+        let context = ToolContext::new(user.clone(), session.clone());
+        files.read_whole(&place.shells, &context, path, max_bytes).await
     }
 
     /// Ends the background processes and MCP connections, and closes the workspaces. Call it before

@@ -88,12 +88,12 @@ fn said(messages: &[Message]) -> Vec<String> {
 #[async_trait]
 impl Layer for External {
     async fn tools(&self, session: &Arc<SessionContext>) -> Vec<Arc<dyn Tool>> {
-        if session.is_subagent() { Vec::new() } else { self.memory.tools() }
+        if session.is_personal() { self.memory.tools() } else { Vec::new() }
     }
 
     async fn before_turn(&self, turn: &Arc<TurnContext>, message: &Message) -> Option<String> {
         let session = &turn.session;
-        if session.is_subagent() {
+        if !session.is_personal() {
             return None;
         }
         let request = Prefetch::new(session.user.clone(), session.id.clone(), message.own_text());
@@ -121,7 +121,8 @@ impl Layer for External {
 
     async fn after_turn(&self, turn: &Arc<TurnContext>, report: &TurnReport<'_>) {
         let (session, message) = (&turn.session, said(report.messages).join("\n\n"));
-        if session.is_subagent() || report.outcome.end == TurnEnd::Cancelled || message.is_empty() {
+        if !session.is_personal() || report.outcome.end == TurnEnd::Cancelled || message.is_empty()
+        {
             return;
         }
         let mut finished = FinishedTurn::new(
@@ -135,7 +136,7 @@ impl Layer for External {
     }
 
     async fn session_end(&self, session: &Arc<SessionContext>, messages: &[Message]) {
-        if !session.is_subagent() && !messages.is_empty() {
+        if session.is_personal() && !messages.is_empty() {
             let ended = EndedSession::new(session.user.clone(), session.id.clone(), said(messages));
             self.send(session, self.memory.queue_end(ended).await);
         }

@@ -38,6 +38,7 @@ impl SessionBuilder {
             in_group: false,
             instructions: Vec::new(),
             only_tools: None,
+            without_tools: Default::default(),
             budget: agent.0.budget,
             approver: agent.0.approver.clone(),
             on_notice: None,
@@ -110,6 +111,12 @@ impl SessionBuilder {
     /// Offers only the named tools. It never adds to what the user may have.
     pub fn only_tools(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.options.only_tools = Some(names(tools));
+        self
+    }
+
+    /// Never offers the named tools, to the session or its sub-agents.
+    pub fn without_tools(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.options.without_tools.extend(names(tools));
         self
     }
 

@@ -27,8 +27,10 @@ pub(crate) struct Options {
     pub(crate) source: String,
     pub(crate) cwd: Option<String>,
     pub(crate) author: Option<String>,
+    pub(crate) in_group: bool,
     pub(crate) instructions: Vec<String>,
     pub(crate) only_tools: Option<Names>,
+    pub(crate) without_tools: Names,
     pub(crate) budget: Budget,
     pub(crate) approver: Option<Arc<dyn Approver>>,
     pub(crate) on_notice: Option<Arc<dyn Fn(Notice) + Send + Sync>>,
@@ -77,6 +79,11 @@ impl SessionContext {
 
     pub(crate) fn is_subagent(&self) -> bool {
         !self.options.ancestors.is_empty()
+    }
+
+    /// Whether what is remembered of the user may be read and added to.
+    pub(crate) fn is_personal(&self) -> bool {
+        !self.is_subagent() && !self.options.in_group
     }
 
     pub(crate) fn model(&self) -> Model {

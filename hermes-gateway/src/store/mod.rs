@@ -4,6 +4,8 @@ mod batch;
 #[cfg(feature = "testing")]
 pub(crate) mod conformance;
 mod in_memory;
+#[cfg(feature = "sqlite")]
+mod sqlite;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,6 +16,8 @@ use serde_json::Value;
 
 pub use batch::{Batch, Condition, Write};
 pub use in_memory::InMemoryGatewayStore;
+#[cfg(feature = "sqlite")]
+pub use sqlite::SqliteGatewayStore;
 
 use crate::{GatewayError, GatewayErrorKind};
 

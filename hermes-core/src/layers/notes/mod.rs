@@ -40,7 +40,7 @@ struct NotesLayer(Notebook);
 #[async_trait]
 impl Layer for NotesLayer {
     async fn tools(&self, session: &Arc<SessionContext>) -> Vec<Arc<dyn Tool>> {
-        if session.is_subagent() { Vec::new() } else { vec![Arc::new(self.0.tool())] }
+        if session.is_personal() { vec![Arc::new(self.0.tool())] } else { Vec::new() }
     }
 
     async fn prompt(&self, prompt: &PromptContext<'_>) -> Result<Vec<Section>, Error> {
@@ -48,7 +48,8 @@ impl Layer for NotesLayer {
         if session.is_subagent() {
             return Ok(Vec::new());
         }
-        let notes = self.0.prompt_within(Some(&session.user), prompt.context_length / 5).await;
+        let user = session.is_personal().then_some(&session.user);
+        let notes = self.0.prompt_within(user, prompt.context_length / 5).await;
         for warning in notes.warnings {
             tracing::warn!(session = %session.id, "{warning}");
             // They name the owner's files, which only the owner can mend.

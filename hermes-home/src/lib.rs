@@ -42,6 +42,8 @@ pub use conversation::find_session;
 pub use dir::HomeDir;
 pub use env::Env;
 pub use error::{HomeError, HomeErrorKind};
+#[cfg(feature = "evolve")]
+pub use hermes_evolve as evolve;
 pub use home::Home;
 pub use insights::{Insights, Tally};
 pub use keys::KeyUse;
@@ -49,3 +51,5 @@ pub use options::RunOptions;
 pub use profiles::{NewProfile, Profiles};
 pub use setup::{ModelChoice, Offer};
 pub use wiring::{McpEndpoint, McpEntry, Toolset};
+#[cfg(feature = "evolve")]
+pub use wiring::{EvolveOptions, EvolvePlan, EvolveSource, Evolved};

@@ -93,7 +93,7 @@ impl Home {
     }
 }
 
-fn soul(home: &Home) -> Result<String, HomeError> {
+pub(super) fn soul(home: &Home) -> Result<String, HomeError> {
     let file = home.dir().join("SOUL.md");
     let text = crate::dir::read(&file, MAX_SOUL_BYTES)?;
     home.warn_if_guessed(&file, &text);

@@ -190,6 +190,26 @@ pub(super) async fn side_provider(
     Ok(built.inspect_err(warn).ok())
 }
 
+/// The provider that a section names, or else the conversation's own, without fallbacks. `model`
+/// takes the place of the section's, and `wrap` sees each attempt at a request.
+#[cfg(feature = "evolve")]
+pub(super) fn wrapped(
+    home: &Home,
+    section: &str,
+    model: Option<String>,
+    wrap: build::Wrap<'_>,
+) -> Result<Arc<dyn Provider>, HomeError> {
+    let options = RunOptions::default();
+    let unset = || Section { key: section.into(), ..Section::default() };
+    let mut settings = Section::read(home.config(), section)?.unwrap_or_else(unset);
+    settings.model = model.or(settings.model);
+    let route = match Route::side(home, &options, settings)? {
+        Some(route) => route,
+        None => Route::main(home, &options)?,
+    };
+    build::build_wrapped(home, &route, Tuning::read(home)?, wrap)
+}
+
 fn fallback_sections(home: &Home) -> Result<Vec<Section>, HomeError> {
     let mut sections = Section::read_list(home.config(), "fallback_providers")?;
     sections.extend(Section::read_list(home.config(), "fallback_model")?);

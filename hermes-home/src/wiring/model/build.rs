@@ -55,20 +55,34 @@ pub(super) fn build(
     route: &Route,
     tuning: Tuning,
 ) -> Result<Arc<dyn Provider>, HomeError> {
+    build_wrapped(home, route, tuning, &|provider| provider)
+}
+
+/// Goes around a provider, within its retries and its pool of keys.
+pub(in crate::wiring) type Wrap<'a> = &'a dyn Fn(Arc<dyn Provider>) -> Arc<dyn Provider>;
+
+pub(super) fn build_wrapped(
+    home: &Home,
+    route: &Route,
+    tuning: Tuning,
+    wrap: Wrap<'_>,
+) -> Result<Arc<dyn Provider>, HomeError> {
     let provider = match route.target {
-        Target::Embedded => return embedded(home, route),
+        Target::Embedded => return embedded(home, route).map(wrap),
         Target::Service(service) => connect(home, route, Some(service))?,
         Target::Custom => connect(home, route, None)?,
     };
     let provider = tune(provider, route, tuning);
     let is_local = hermes_http::is_loopback(&provider.base_url());
-    let with_key = |key| provider.clone().with_key(key);
+    let with_key = |key| wrap(Arc::new(provider.clone().with_key(key)));
     let unusable = |error: ProviderError| {
         let message = format!("{error} in {}", home.dir().env_file().display());
         HomeError::new(HomeErrorKind::Config, message)
     };
     let mut retry = match keys::find(home, route)?.as_slice() {
-        [] => Retry::new(provider.check_key().map(|()| provider).map_err(unusable)?),
+        [] => {
+            Retry::new(provider.check_key().map(|()| wrap(Arc::new(provider))).map_err(unusable)?)
+        }
         [key] => Retry::new(with_key(key.clone())),
         keys => Retry::new(KeyPool::new(keys.iter().cloned(), with_key).map_err(unusable)?),
     };

@@ -102,6 +102,16 @@ impl Home {
     }
 }
 
+/// The backend alone, for shells with other options.
+#[cfg(feature = "evolve")]
+pub(super) fn env(
+    home: &Home,
+    options: &RunOptions,
+) -> Result<std::sync::Arc<dyn hermes_core::tools::ExecutionEnv>, HomeError> {
+    let settings = Settings(home);
+    backends::build(settings, settings.backend()?, options)
+}
+
 fn shell_options(settings: Settings<'_>, backend: Backend) -> Result<ShellOptions, HomeError> {
     let mut options = ShellOptions::default();
     let seconds = |key, default| -> Result<_, HomeError> {

@@ -65,6 +65,31 @@ pub(super) async fn apply(
     Ok(selection.apply(builder))
 }
 
+/// The tools of a throwaway run: no MCP servers, no checkpoints, and `guard` over the files.
+#[cfg(feature = "evolve")]
+pub(super) fn apply_to_trial(
+    home: &Home,
+    options: &RunOptions,
+    builder: AgentBuilder,
+    guard: impl Fn(&std::path::Path) -> hermes_core::tools::FileAccess + Send + Sync + 'static,
+) -> Result<AgentBuilder, HomeError> {
+    let selection = toolsets::Selection::read(home, options)?;
+    let builder = builder.vision().file_tools(files::read(home)?.0.with_guard(guard));
+    #[cfg(feature = "web")]
+    let builder = web::apply(home, &selection, builder)?;
+    Ok(selection.apply(builder))
+}
+
+#[cfg(feature = "evolve")]
+pub(super) fn validate_toolsets(home: &Home, options: &RunOptions) -> Result<(), HomeError> {
+    toolsets::Selection::read(home, options).and(validate(home))
+}
+
+#[cfg(feature = "evolve")]
+pub(super) fn approvals_of(home: &Home) -> Result<hermes_core::tools::Approvals, HomeError> {
+    approvals::read(home, &RunOptions::default())
+}
+
 pub(super) fn validate(home: &Home) -> Result<(), HomeError> {
     approvals::read(home, &RunOptions::default())?;
     files::read(home)?;

@@ -57,6 +57,11 @@ impl Agent {
         self.0.model.info()
     }
 
+    /// What one user message may use, unless its session has a budget of its own.
+    pub fn budget(&self) -> Budget {
+        self.0.budget
+    }
+
     /// The store that was given to [`AgentBuilder::sessions`].
     pub fn sessions(&self) -> Option<&Arc<dyn SessionStore>> {
         self.0.sessions.as_ref()

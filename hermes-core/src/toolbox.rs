@@ -83,8 +83,10 @@ impl Toolbox {
         for layer in &agent.layers {
             tools.extend(layer.tools(session).await);
         }
-        let wanted =
-            |name: &str| options.only_tools.as_ref().is_none_or(|only| only.contains(name));
+        let wanted = |name: &str| {
+            options.only_tools.as_ref().is_none_or(|only| only.contains(name))
+                && !options.without_tools.contains(name)
+        };
         let mut seen = Names::new();
         let mut offered: Vec<_> = tools.into_iter().map(Offered::from).collect();
         offered.retain(|Offered { spec, policy, .. }| {

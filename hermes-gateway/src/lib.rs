@@ -22,6 +22,8 @@ mod acp;
 #[cfg(feature = "api")]
 pub mod api;
 mod channel;
+#[cfg(feature = "dashboard")]
+mod dashboard;
 mod error;
 mod gateway;
 #[cfg(feature = "mcp")]
@@ -40,6 +42,8 @@ pub use access::Access;
 #[cfg(feature = "acp")]
 pub use acp::AcpServer;
 pub use channel::Channel;
+#[cfg(feature = "dashboard")]
+pub use dashboard::{Dashboard, DashboardBuilder};
 pub use error::{GatewayError, GatewayErrorKind};
 pub use gateway::{Gateway, GatewayBuilder};
 pub use hermes_cron::Chat;
@@ -48,6 +52,8 @@ pub use mcp::McpService;
 pub use message::{Attachment, Button, File, Incoming, Outgoing};
 pub use pairing::{Pairing, Pairings};
 pub use router::Inbox;
+#[cfg(feature = "postgres")]
+pub use store::PostgresGatewayStore;
 #[cfg(feature = "sqlite")]
 pub use store::SqliteGatewayStore;
 pub use store::{Batch, Condition, GatewayStore, InMemoryGatewayStore, Record, RecordQuery, Write};

@@ -44,12 +44,22 @@ pub use env::Env;
 pub use error::{HomeError, HomeErrorKind};
 #[cfg(feature = "evolve")]
 pub use hermes_evolve as evolve;
+#[cfg(feature = "api")]
+pub use hermes_gateway::api;
+#[cfg(feature = "postgres")]
+pub use hermes_postgres as storage;
 pub use home::Home;
 pub use insights::{Insights, Tally};
 pub use keys::KeyUse;
 pub use options::RunOptions;
 pub use profiles::{NewProfile, Profiles};
 pub use setup::{ModelChoice, Offer};
+#[cfg(feature = "api")]
+pub use wiring::ApiServer;
+#[cfg(feature = "dashboard")]
+pub use wiring::{DashboardServer, DashboardStatus};
+#[cfg(feature = "gateway")]
+pub use wiring::{GatewayService, GatewayStatus, PlatformStatus};
 pub use wiring::{McpEndpoint, McpEntry, Toolset};
 #[cfg(feature = "evolve")]
 pub use wiring::{EvolveOptions, EvolvePlan, EvolveSource, Evolved};

@@ -39,7 +39,6 @@ pub use builder::ApiBuilder;
 pub use service::{Api, Body};
 pub use tokens::{Token, Tokens};
 #[cfg(feature = "dashboard")]
-#[allow(unused_imports)]
 pub(crate) use {
     auth::SignedIn,
     error::ApiError,

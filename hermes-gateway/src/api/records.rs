@@ -2,11 +2,11 @@
 
 use std::time::{Duration, SystemTime};
 
-use ring::rand::SecureRandom;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
+use crate::random::{self, hex};
 use crate::{Batch, GatewayError, GatewayErrorKind, GatewayStore, Record};
 
 const FORMAT: u64 = 1;
@@ -56,21 +56,13 @@ pub(super) async fn commit_patiently(
     }
 }
 
-fn hex(bytes: &[u8]) -> String {
-    bytes.iter().map(|byte| format!("{byte:02x}")).collect()
-}
-
 pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
     hex(ring::digest::digest(&ring::digest::SHA256, bytes.as_ref()).as_ref())
 }
 
 /// `prefix` and 160 random bits in hex.
 pub(crate) fn random_id(prefix: &str) -> Result<String, GatewayError> {
-    let mut bytes = [0; 20];
-    ring::rand::SystemRandom::new().fill(&mut bytes).map_err(|_| {
-        GatewayError::new(GatewayErrorKind::Unsupported, "the system gives no random numbers")
-    })?;
-    Ok(format!("{prefix}{}", hex(&bytes)))
+    Ok(format!("{prefix}{}", hex(&random::bytes::<20>()?)))
 }
 
 /// Whether text from a request can be one segment of a key, and a file's name.

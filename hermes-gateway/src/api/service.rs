@@ -71,13 +71,11 @@ impl Api {
     }
 
     #[cfg(feature = "dashboard")]
-    #[allow(dead_code)]
     pub(crate) fn router(&self) -> Router {
         self.router.clone()
     }
 
     #[cfg(feature = "dashboard")]
-    #[allow(dead_code)]
     pub(crate) fn store(&self) -> Arc<dyn GatewayStore> {
         self.state.store.clone()
     }

@@ -8,18 +8,27 @@
 //! What an area offers beyond that is an `impl Home` block in its module.
 
 mod agent;
+#[cfg(feature = "api")]
+mod api;
+#[cfg(feature = "cron")]
+mod cron;
+#[cfg(feature = "dashboard")]
+mod dashboard;
 #[cfg(any(feature = "embedded", feature = "embeddings"))]
 mod downloads;
 #[cfg(any(feature = "acp", feature = "mcp-server"))]
 mod editors;
 #[cfg(feature = "evolve")]
 mod evolve;
+#[cfg(feature = "gateway")]
+mod gateway;
 #[cfg(feature = "hub")]
 mod hub;
 mod memory;
 mod model;
 mod sessions;
 mod skills;
+mod storage;
 mod terminal;
 mod tools;
 
@@ -29,18 +38,38 @@ use crate::{Check, Health, Home, HomeError, HomeErrorKind, RunOptions};
 
 #[cfg(feature = "evolve")]
 pub use evolve::{EvolveOptions, EvolvePlan, EvolveSource, Evolved};
+#[cfg(feature = "api")]
+pub use api::ApiServer;
+#[cfg(feature = "dashboard")]
+pub use dashboard::{DashboardServer, DashboardStatus};
+#[cfg(feature = "gateway")]
+pub use gateway::{GatewayService, GatewayStatus, PlatformStatus};
+pub(crate) use storage::Pool;
 pub use tools::{McpEndpoint, McpEntry, Toolset};
 
 pub(crate) const KEYS: &[&[&str]] = &[
     agent::KEYS,
+    #[cfg(feature = "api")]
+    api::KEYS,
+    #[cfg(feature = "dashboard")]
+    dashboard::KEYS,
     #[cfg(feature = "evolve")]
     evolve::KEYS,
+    #[cfg(feature = "gateway")]
+    gateway::KEYS,
+    #[cfg(feature = "telegram")]
+    gateway::TELEGRAM_KEYS,
+    #[cfg(feature = "telegram")]
+    gateway::VOICE_KEYS,
     model::KEYS,
+    storage::KEYS,
     sessions::KEYS,
     memory::KEYS,
     skills::KEYS,
     terminal::KEYS,
     tools::KEYS,
+    #[cfg(feature = "cron")]
+    cron::KEYS,
 ];
 
 impl Home {
@@ -61,6 +90,14 @@ impl Home {
         builder = memory::apply(self, options, builder).await?;
         builder = skills::apply(self, options, builder).await?;
         builder = terminal::apply(self, options, builder).await?;
+        #[cfg(feature = "cron")]
+        {
+            builder = cron::apply(self, options, builder).await?;
+        }
+        #[cfg(feature = "gateway")]
+        {
+            builder = gateway::apply(self, options, builder)?;
+        }
         tools::apply(self, options, builder).await
     }
 }
@@ -71,8 +108,13 @@ pub(crate) fn validate(home: &Home) -> Vec<HomeError> {
         agent::validate(home),
         #[cfg(feature = "evolve")]
         evolve::validate(home),
+        #[cfg(feature = "gateway")]
+        gateway::validate(home),
+        storage::validate(home),
         terminal::validate(home),
         tools::validate(home),
+        #[cfg(feature = "cron")]
+        cron::validate(home),
         home.provider(&RunOptions::default()).map(drop),
         home.notebook().map(drop),
         home.external_memory().map(drop),
@@ -85,10 +127,17 @@ pub(crate) fn validate(home: &Home) -> Vec<HomeError> {
 pub(crate) async fn check(home: &Home) -> Vec<Check> {
     let mut checks = agent::check(home).await;
     checks.extend(model::check(home).await);
+    checks.extend(storage::check(home).await);
     checks.extend(sessions::check(home).await);
     checks.extend(memory::check(home).await);
     checks.extend(skills::check(home).await);
     checks.extend(terminal::check(home).await);
     checks.extend(tools::check(home).await);
+    #[cfg(feature = "api")]
+    checks.extend(api::check(home));
+    #[cfg(feature = "cron")]
+    checks.extend(cron::check(home).await);
+    #[cfg(feature = "gateway")]
+    checks.extend(gateway::check(home).await);
     checks
 }

@@ -18,6 +18,7 @@ use crate::api::run::{
 };
 
 #[derive(Deserialize, JsonSchema)]
+#[schemars(example = serde_json::json!({"message": "Hello"}))]
 pub(in crate::api) struct ChatRequest {
     /// What the user says. It or `input` is required.
     message: Option<Content>,

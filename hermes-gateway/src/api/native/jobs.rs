@@ -154,6 +154,7 @@ pub(in crate::api) async fn get(call: Call, (): ()) -> Result<Json<JobDetail>> {
 /// A new job needs `schedule` and `prompt`. In a change, what is left out stays as it is.
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(example = serde_json::json!({"schedule": "0 9 * * 1-5", "prompt": "Sum up the news."}))]
 pub(in crate::api) struct JobRequest {
     name: Option<String>,
     /// Such as `0 9 * * 1-5`, `every 2h`, `30m` or `2030-01-31T09:00`.

@@ -15,6 +15,7 @@ use crate::api::reply::{Events, List, Status};
 use crate::api::run::{self, Client, Ending, Entry, Kind, Place, RunEvent, RunStatus, Waiting};
 
 #[derive(Deserialize, JsonSchema)]
+#[schemars(example = serde_json::json!({"input": "Hello"}))]
 pub(in crate::api) struct RunRequest {
     input: Input,
     /// Added to the agent's prompt.

@@ -20,6 +20,7 @@ use crate::api::{Result, records};
 
 /// OpenAI's other fields, such as `tools` and `temperature`, are accepted and have no effect.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(example = serde_json::json!({"messages": [{"role": "user", "content": "Hello"}]}))]
 pub(in crate::api) struct CompletionRequest {
     /// Given back in the answer. The agent's own model is used.
     model: Option<String>,

@@ -19,6 +19,7 @@ use crate::api::run::{self, Client, Place, Running};
 
 /// OpenAI's other fields, such as `tools` and `temperature`, are accepted and have no effect.
 #[derive(Deserialize, JsonSchema)]
+#[schemars(example = serde_json::json!({"input": "Hello"}))]
 pub(in crate::api) struct ResponseRequest {
     /// Given back in the answer. The agent's own model is used.
     model: Option<String>,

@@ -2,9 +2,9 @@
 
 use clap::error::{ContextKind, ErrorKind};
 
-const LACKING: &str = "bundles claw computer-use console cron dashboard debug desktop dump gateway gui hooks \
-    journey kanban learning lsp memory-graph migrate moa pairing pets plugins portal postinstall project \
-    prompt-size proxy secrets security send serve slack uninstall webhook whatsapp whatsapp-cloud \
+const LACKING: &str = "bundles claw computer-use console debug desktop dump gui hooks \
+    journey kanban learning lsp memory-graph migrate moa pets plugins portal postinstall project \
+    prompt-size proxy secrets security serve slack uninstall webhook whatsapp whatsapp-cloud \
     --accept-hooks --checkpoints --ignore-user-config --pass-session-id --safe-mode --tui --worktree -w";
 
 const REPLACED: &[(&str, &str)] = &[
@@ -24,7 +24,7 @@ pub(crate) fn explain(error: &clap::Error) -> Option<String> {
         ErrorKind::UnknownArgument => error.get(ContextKind::InvalidArg)?.to_string(),
         _ => return None,
     };
-    // The usage line tells `hermes cron` from `hermes sessions cron`.
+    // The usage line tells `hermes kanban` from `hermes sessions kanban`.
     let usage = error.get(ContextKind::Usage)?.to_string();
     let below = usage
         .split_whitespace()

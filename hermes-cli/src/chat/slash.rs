@@ -33,7 +33,7 @@ const COMMANDS: &[(&str, &str)] = &[
 /// Subcommands that also work as slash commands.
 const SUBCOMMANDS: &[&str] = &[
     "memory", "skills", "sessions", "tools", "mcp", "curator", "config", "profile", "insights",
-    "status",
+    "status", "cron",
 ];
 
 const HINTS: &str = "/SKILL-NAME [REQUEST] runs a skill, and Tab completes. Alt-Enter or a final \\ starts a new line. \
@@ -191,6 +191,9 @@ impl Chat {
         let Some(Subcommand { command }) = parse(&format!("{name} {arguments}"))? else {
             return Ok(());
         };
+        if matches!(&command, Command::Mcp(args) if args.takes_standard_input()) {
+            return Err(Failure::usage("`hermes mcp serve` is for another agent to start"));
+        }
         let context = crate::context::Context::pinned_to(self.home.dir());
         let outcome = tokio::select! {
             outcome = Box::pin(command.run(&context)) => outcome,

@@ -16,6 +16,16 @@ pub(crate) struct Args {
     json: bool,
 }
 
+impl Args {
+    pub(crate) fn takes_standard_input(&self) -> bool {
+        match self.action {
+            #[cfg(feature = "full")]
+            Some(Action::Serve { .. }) => true,
+            _ => false,
+        }
+    }
+}
+
 #[derive(clap::Subcommand)]
 enum Action {
     /// Show the configured servers

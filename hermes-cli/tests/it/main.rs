@@ -1,9 +1,15 @@
 //! The real binary, each test in a scratch home of its own.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+#[cfg(feature = "full")]
+mod api;
 mod chat;
 mod config;
 mod crash;
+#[cfg(feature = "full")]
+mod cron;
+#[cfg(feature = "full")]
+mod dashboard;
 mod drop_in;
 #[cfg(feature = "full")]
 mod editors;
@@ -12,7 +18,11 @@ mod hub;
 mod mcp;
 mod memory;
 mod oneshot;
+#[cfg(feature = "full")]
+mod postgres;
 mod profiles;
+#[cfg(feature = "full")]
+mod replicas;
 mod sessions;
 mod setup;
 mod skills;

@@ -1,5 +1,11 @@
 //! Tests of the gateway's public API.
 #![allow(clippy::unwrap_used, clippy::expect_used)]
 
+#[cfg(feature = "api")]
+mod api;
+#[cfg(feature = "dashboard")]
+mod dashboard;
+#[cfg(all(feature = "postgres", feature = "testing"))]
+mod postgres;
 #[cfg(feature = "testing")]
 mod store;

@@ -18,17 +18,30 @@ const MAX_LOG_BYTES: u64 = 5 << 20;
 
 /// `HERMES_LOG` takes a level, or a list such as `warn,hermes_core=debug`.
 pub(crate) fn start(home: &Home) {
+    install(LogFiles { home: home.clone(), is_gateway: false });
+}
+
+/// Also writes `logs/gateway.log`, and shows warnings on stderr.
+#[cfg(feature = "full")]
+pub(crate) fn start_for_gateway(home: &Home) {
+    install(LogFiles { home: home.clone(), is_gateway: true });
+}
+
+fn install(files: LogFiles) {
+    let home = &files.home;
     let chosen = home.env().get("HERMES_LOG").and_then(|filter| filter.parse().ok());
     let filter = chosen.unwrap_or_else(|| {
         Targets::new().with_default(Level::WARN).with_target("hermes", Level::INFO)
     });
-    let files = LogFiles(home.clone());
     let _ = tracing::subscriber::set_global_default(
         tracing_subscriber::registry().with(filter).with(files),
     );
 }
 
-struct LogFiles(Home);
+struct LogFiles {
+    home: Home,
+    is_gateway: bool,
+}
 
 impl<S: Subscriber> Layer<S> for LogFiles {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
@@ -48,11 +61,17 @@ impl<S: Subscriber> Layer<S> for LogFiles {
             "{} {} {target}: {}\n",
             now.strftime("%Y-%m-%d %H:%M:%S,%3f"),
             if level == Level::WARN { "WARNING" } else { level.as_str() },
-            one_line(&self.0.redact_text(&text)),
+            one_line(&self.home.redact_text(&text)),
         );
-        let _ = append(&self.0.dir().join("logs/agent.log"), &line);
+        let _ = append(&self.home.dir().join("logs/agent.log"), &line);
+        if self.is_gateway {
+            let _ = append(&self.home.dir().join("logs/gateway.log"), &line);
+        }
         if level <= Level::WARN {
-            let _ = append(&self.0.dir().join("logs/errors.log"), &line);
+            if self.is_gateway {
+                crate::output::note(line.trim_end());
+            }
+            let _ = append(&self.home.dir().join("logs/errors.log"), &line);
         }
     }
 }

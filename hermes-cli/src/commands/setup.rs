@@ -46,7 +46,7 @@ pub(crate) struct Args {
     /// A Telegram bot's token; `-` reads it from stdin
     #[arg(long, value_name = "TOKEN")]
     telegram_token: Option<String>,
-    /// The Telegram users who may talk to the bot
+    /// The Telegram users who may talk to the bot: you, and then any guests
     #[arg(long, value_name = "ID,ID", value_delimiter = ',')]
     telegram_users: Option<Vec<u64>>,
     /// Never ask: take what was detected, or fail
@@ -300,7 +300,7 @@ fn telegram(
         value.map_or(Ok(()), |value| home.dir().set_env(name, value.trim()))?;
     }
     output::line(format_args!(
-        "Saved the Telegram settings in {}, for a gateway to use.",
+        "Saved the Telegram settings in {}. `hermes gateway run` starts the bot.",
         home.dir().env_file().display()
     ));
     Ok(())

@@ -11,7 +11,7 @@ use crate::{ConfigEditor, Home, HomeDir, HomeError, HomeErrorKind, Transfer};
 
 const RESERVED: &[&str] = &["hermes", DEFAULT, "test", "tmp", "root", "sudo"];
 const SETTINGS: &[&str] = &["config.yaml", ".env", "SOUL.md", "memories", "skills"];
-const CONVERSATIONS: &[&str] = &["state.db", "sessions", "logs", "chat_history"];
+const CONVERSATIONS: &[&str] = &["state.db", "gateway.db", "sessions", "logs", "chat_history"];
 const OF_THE_ROOT: &[&str] = &["profiles", "active_profile"];
 /// `home` is where commands keep their own logins.
 const CREDENTIALS: &[&str] = &["home", "auth.json", "mcp-tokens", ".anthropic_oauth.json"];
@@ -55,9 +55,13 @@ impl Profiles {
                 false => !is_transient(path) && within(path, SETTINGS),
             };
             let source = self.get(source)?;
-            Home::open(source.path())?;
+            let in_database = Home::open(source.path())?.uses_database();
             transfer = copy_tree(source.path(), draft.path(), &wanted)?;
             transfer.notes.extend(remove_bot_tokens(&draft)?);
+            draft.edit_config(|config| config.unset("storage.profile"))?;
+            if in_database {
+                transfer.notes.push("what the profile keeps in its database was not copied".into());
+            }
         }
         if let Some(description) = &new.description {
             let file = draft.join("profile.yaml");
@@ -90,6 +94,13 @@ impl Profiles {
     /// Gives a profile another name. It stays active if it was.
     pub fn rename(&self, from: &str, to: &str) -> Result<(), HomeError> {
         let (source, target) = (self.movable(from)?, self.vacant(to)?);
+        // Its schema in the database keeps the old name.
+        if let Ok(home) = Home::open(source.path())
+            && home.uses_database()
+            && home.config().get::<String>("storage.profile")?.is_none()
+        {
+            source.set_config("storage.profile", source.profile_name())?;
+        }
         rename(source.path(), target.path())?;
         if self.active()? == source.profile_name() { self.set_active(to) } else { Ok(()) }
     }

@@ -1,0 +1,172 @@
+//! `hermes gateway run`: the chat channels, the scheduler and the HTTP API in one process.
+
+use std::fmt;
+use std::sync::Arc;
+
+use hermes_core::{Agent, AgentFactory, Reloading};
+use hermes_cron::Scheduler;
+use hermes_gateway::Gateway;
+use hermes_types::CancelToken;
+
+use super::presence::Presence;
+use crate::{Home, HomeError, RunOptions};
+
+/// A home's long-running parts, ready to [`run`](Self::run). It holds the home's gateway lock.
+pub struct GatewayService {
+    gateway: Gateway,
+    /// The chats' agent, or without a channel the API's. The curator runs on it.
+    agents: Reloading,
+    scheduler: Scheduler,
+    #[cfg(feature = "api")]
+    api: Option<crate::ApiServer>,
+    parts: Vec<String>,
+    presence: Arc<Presence>,
+}
+
+impl Home {
+    /// Prepares whichever of Telegram, the scheduler and the API this home has configured.
+    ///
+    /// It is a [`Conflict`](crate::HomeErrorKind::Conflict) if the home has a gateway already, or
+    /// another profile's is using the same bot.
+    pub async fn gateway_service(&self) -> Result<GatewayService, HomeError> {
+        super::validate(self)?;
+        #[cfg(feature = "telegram")]
+        let bot = super::telegram::identity(self)?;
+        #[cfg(not(feature = "telegram"))]
+        let bot = None::<String>;
+        let (home, is_replica) = (self.clone(), super::stores::lease_life(self)?.is_some());
+        let claim = move || Presence::claim(&home, bot.as_deref(), is_replica);
+        let presence =
+            Arc::new(tokio::task::spawn_blocking(claim).await.map_err(HomeError::other)??);
+        self.assemble(presence.clone()).await.inspect_err(|error| presence.fail(error))
+    }
+
+    async fn assemble(&self, presence: Arc<Presence>) -> Result<GatewayService, HomeError> {
+        let reporter = Arc::downgrade(&presence);
+        let builder = self.gateway_builder().await?.on_status(move |platform, error| {
+            reporter.upgrade().iter().for_each(|presence| presence.report(platform, error));
+        });
+        let gateway = builder.build().map_err(HomeError::other)?;
+        let jobs = self.jobs().await?;
+        let scheduler = self.scheduler(jobs.clone())?.with_delivery(gateway.clone());
+        let (has_channel, mut parts) = (super::has_channel(self)?, Vec::new());
+        let agents = match has_channel {
+            true => self.agents("telegram", Some(gateway.clone())),
+            false => self.agents("api_server", None),
+        };
+        #[cfg(feature = "telegram")]
+        if has_channel {
+            agents.agent().await.map_err(HomeError::other)?;
+            presence.expect("telegram");
+            parts.push(format!("Telegram: {}", super::telegram::describe(self)?));
+        }
+        #[cfg(feature = "api")]
+        let api = {
+            let agents = if has_channel { self.agents("api_server", None) } else { agents.clone() };
+            self.api_server(Arc::new(agents), self.gateway_store().await?, Some(jobs))?
+        };
+        #[cfg(feature = "api")]
+        if let Some(api) = &api {
+            presence.report("api_server", None);
+            parts.push(format!("API: http://{}", api.address()));
+        }
+        let alone = " (`hermes setup telegram` adds a bot, and API_SERVER_KEY the API)";
+        parts.push(format!("Scheduler: on{}", if parts.is_empty() { alone } else { "" }));
+        Ok(GatewayService {
+            gateway,
+            agents,
+            scheduler,
+            #[cfg(feature = "api")]
+            api,
+            parts,
+            presence,
+        })
+    }
+
+    fn agents(&self, platform: &'static str, gateway: Option<Gateway>) -> Reloading {
+        let home = self.clone();
+        Reloading::new(move || build(home.clone(), platform, gateway.clone()))
+    }
+}
+
+/// The agent by the settings as they are now.
+async fn build(home: Home, platform: &str, gateway: Option<Gateway>) -> Result<Agent, HomeError> {
+    let (home, options) =
+        (home.reload()?, RunOptions { platform: platform.into(), ..Default::default() });
+    let mut builder = home.agent_builder(&options).await?;
+    if let Some(gateway) = gateway {
+        builder = builder.tool(gateway.send_message_tool());
+    }
+    home.take_warnings().into_iter().for_each(|warning| tracing::warn!("{warning}"));
+    builder.build().map_err(HomeError::other)
+}
+
+/// So that `/reload` reaches the scheduler's agent as well.
+struct ReloadingJobsToo(Reloading, Scheduler);
+
+#[async_trait::async_trait]
+impl AgentFactory for ReloadingJobsToo {
+    async fn agent(&self) -> Result<Agent, hermes_core::Error> {
+        self.0.agent().await
+    }
+
+    async fn reload(&self) -> Result<(), hermes_core::Error> {
+        self.0.reload().await?;
+        self.1.reload().await
+    }
+}
+
+impl GatewayService {
+    /// A line about each part that will run.
+    pub fn parts(&self) -> &[String] {
+        &self.parts
+    }
+
+    /// Serves until `stop` completes, and then lets the work in hand finish.
+    ///
+    /// If Telegram fails for good, as with a revoked token, that is the end, unless the API is served.
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), HomeError> {
+        let (stopping, presence) = (CancelToken::new(), &self.presence);
+        #[cfg(feature = "api")]
+        let (has_api, api) = (self.api.is_some(), async {
+            let Some(api) = self.api else { return Ok(()) };
+            let stop = stopping.clone();
+            let served = api.serve(async move { stop.cancelled().await }).await;
+            stopping.cancel();
+            served
+        });
+        #[cfg(not(feature = "api"))]
+        let (has_api, api) = (false, async { Ok(()) });
+        let agents = ReloadingJobsToo(self.agents, self.scheduler.clone());
+        let chats = async {
+            let served = self.gateway.run(agents, stopping.cancelled()).await;
+            match &served {
+                Err(error) if has_api => {
+                    tracing::error!(%error, "only the API and the scheduler go on")
+                }
+                _ => stopping.cancel(),
+            }
+            served.map_err(HomeError::other)
+        };
+        let jobs = async {
+            self.scheduler.run(stopping.clone()).await;
+            self.scheduler.close().await;
+        };
+        let signal = async {
+            stopping.run(stop).await;
+            stopping.cancel();
+            presence.set_state("draining");
+        };
+        presence.set_state("running");
+        tracing::info!("the gateway has started");
+        let (chats, api, (), ()) = tokio::join!(chats, api, jobs, signal);
+        tracing::info!("the gateway has stopped");
+        chats.and(api).inspect_err(|error| presence.fail(error))
+    }
+}
+
+impl fmt::Debug for GatewayService {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("GatewayService").field("parts", &self.parts).finish_non_exhaustive()
+    }
+}

@@ -14,6 +14,8 @@ mod drop_in;
 #[cfg(feature = "full")]
 mod editors;
 #[cfg(feature = "full")]
+mod gateway;
+#[cfg(feature = "full")]
 mod hub;
 mod mcp;
 mod memory;

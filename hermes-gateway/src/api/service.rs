@@ -11,13 +11,13 @@ use std::time::Duration;
 use axum::Router;
 use axum::serve::ListenerExt;
 use bytes::Bytes;
-use futures::FutureExt;
 use hermes_core::AgentFactory;
 use hermes_core::types::BoxError;
 use http::{Request, Response};
 use http_body::{Frame, SizeHint};
 use serde_json::Value;
 use tokio::time::timeout;
+use tokio_util::sync::CancellationToken;
 use tower_service::Service;
 
 use super::builder::State;
@@ -55,9 +55,15 @@ impl Api {
         listener: TcpListener,
         stop: impl Future<Output = ()> + Send + 'static,
     ) -> Result<(), GatewayError> {
-        let stop = stop.shared();
-        let closing = stop.clone().then(|()| self.shut_down());
-        tokio::try_join!(serve(self.router.clone(), listener, stop), closing.map(Ok)).map(drop)
+        let stopping = CancellationToken::new();
+        let closing = async {
+            stop.await;
+            stopping.cancel();
+            self.shut_down().await;
+            Ok(())
+        };
+        let serving = serve(self.router.clone(), listener, stopping.clone().cancelled_owned());
+        tokio::try_join!(serving, closing).map(drop)
     }
 
     /// Refuses new turns, gives those that run five seconds to finish, and cancels the rest.
@@ -91,10 +97,16 @@ pub(crate) async fn serve(
     // Events are small writes, which must not wait for each other's acknowledgement.
     let listener = tokio::net::TcpListener::from_std(listener)?
         .tap_io(|socket| drop(socket.set_nodelay(true)));
-    let stop = stop.shared();
+    let stopping = CancellationToken::new();
+    let stopped = stopping.clone().cancelled_owned();
+    let overdue = async {
+        stop.await;
+        stopping.cancel();
+        tokio::time::sleep(GRACE * 2).await;
+    };
     tokio::select! {
-        served = axum::serve(listener, router).with_graceful_shutdown(stop.clone()) => Ok(served?),
-        () = stop.then(|()| tokio::time::sleep(GRACE * 2)) => Ok(()),
+        served = axum::serve(listener, router).with_graceful_shutdown(stopped) => Ok(served?),
+        () = overdue => Ok(()),
     }
 }
 

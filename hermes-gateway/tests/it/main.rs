@@ -3,8 +3,11 @@
 
 #[cfg(feature = "api")]
 mod api;
+#[cfg(feature = "telegram")]
+mod chats;
 #[cfg(feature = "dashboard")]
 mod dashboard;
+mod pairing;
 #[cfg(all(feature = "postgres", feature = "testing"))]
 mod postgres;
 #[cfg(feature = "testing")]

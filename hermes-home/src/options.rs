@@ -8,6 +8,8 @@ pub struct RunOptions {
     pub model: Option<String>,
     /// The provider, in place of `model.provider`.
     pub provider: Option<String>,
+    /// The provider's address. If that is not the configured one, it is not sent `model.api_key`.
+    pub base_url: Option<String>,
     /// The only toolsets to offer, in place of the configured ones.
     pub toolsets: Option<Vec<String>>,
     /// Skills whose text is loaded from the start.
@@ -29,6 +31,7 @@ impl Default for RunOptions {
         Self {
             model: None,
             provider: None,
+            base_url: None,
             toolsets: None,
             skills: Vec::new(),
             yolo: false,

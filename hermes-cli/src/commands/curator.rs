@@ -120,9 +120,22 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         }
         Command::Rollback { id, .. } => {
             let (restored, replaced) = skills.restore_snapshot(id.as_deref()).await?;
+            update_jobs(home, &skills).await?;
             output::line(format!("The skills are as they were at snapshot {}.", restored.id));
             output::line(format!("To undo: hermes curator rollback --id {}", replaced.id));
         }
+    }
+    Ok(())
+}
+
+/// Has the jobs name the skills that took the place of theirs.
+#[cfg_attr(not(feature = "full"), allow(unused_variables))]
+async fn update_jobs(home: &Home, skills: &Skills) -> Outcome {
+    #[cfg(feature = "full")]
+    if !skills.is_dry_run()
+        && let Err(error) = home.jobs().await?.follow_merges(skills).await
+    {
+        output::warn(format!("the jobs' skills were not brought up to date: {error}"));
     }
     Ok(())
 }
@@ -136,6 +149,7 @@ async fn run_now(home: &Home, curator: &Curator, skills: &Skills) -> Outcome {
         }
     }
     let report = curator.run(skills, reviewer.as_ref()).await?;
+    update_jobs(home, skills).await?;
     output::line(&report);
     if let Some(path) = &report.path {
         output::note(format!("Saved in {}", path.display()));

@@ -8,13 +8,13 @@ use serde_json::{Value, json};
 
 use crate::support::{Run, Sandbox, said, wait_until};
 
-fn expected() -> Value {
+pub(crate) fn expected() -> Value {
     serde_json::from_slice(&fs::read(shared("fixtures/python-home.expected.json")).unwrap())
         .unwrap()
 }
 
 /// A copy of the sample home, with every model address turned to `server`.
-fn sample_home(server: &ModelServer) -> Sandbox {
+pub(crate) fn sample_home(server: &ModelServer) -> Sandbox {
     let sandbox = Sandbox::copy_of(&shared("fixtures/python-home"));
     for file in ["config.yaml", "profiles/research/config.yaml"] {
         let readdress = |line: &str| match line.split_once("base_url:") {
@@ -27,7 +27,7 @@ fn sample_home(server: &ModelServer) -> Sandbox {
 }
 
 /// The original's Python, with no network.
-fn python(sandbox: &Sandbox) -> Command {
+pub(crate) fn python(sandbox: &Sandbox) -> Command {
     let mut command = Command::new("unshare");
     command.arg("-n").arg(std::env::var("HERMES_ORIGINAL_PYTHON").expect("HERMES_ORIGINAL_PYTHON"));
     command
@@ -38,7 +38,7 @@ fn python(sandbox: &Sandbox) -> Command {
     command
 }
 
-fn as_the_original_sees(sandbox: &Sandbox, searches: &[&str]) -> Value {
+pub(crate) fn as_the_original_sees(sandbox: &Sandbox, searches: &[&str]) -> Value {
     let mut check = python(sandbox);
     check.arg(shared("tools/check_python_opens.py")).arg(sandbox.home());
     Run::from(check.args(searches.iter().flat_map(|word| ["--search", word])).output().unwrap())

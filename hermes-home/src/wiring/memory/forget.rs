@@ -19,7 +19,7 @@ impl Home {
         Ok(())
     }
 
-    /// Erases a guest's notes with their history, their conversations, what waits to be sent for
+    /// Erases a guest's notes with their history, their conversations and jobs, what waits to be sent for
     /// them, and what the memory provider holds. Returns whether they had notes or conversations.
     ///
     /// The home is cleared first, so a provider that is down leaves only its own part to do.
@@ -30,10 +30,14 @@ impl Home {
         let (notebook, scope) = (self.notebook()?, Scope::User(user.clone()));
         let mut found = notebook.store().scopes().await.map_err(HomeError::other)?.contains(&scope);
         notebook.store().erase(&scope).await.map_err(HomeError::other)?;
-        if self.dir().join("state.db").exists() {
+        if self.may_have_sessions() {
             let sessions = self.sessions().await?;
             let deleted = sessions.delete(&Scope::Shared, &Deletion::user(user.clone())).await;
             found |= !deleted.map_err(HomeError::other)?.is_empty();
+        }
+        #[cfg(feature = "cron")]
+        if let Some(guest) = user.name() {
+            found |= self.jobs().await?.forget(guest).await.map_err(HomeError::other)? > 0;
         }
         // Providers that were used earlier may have left an outbox or files of their own here.
         for (name, service) in PROVIDERS {

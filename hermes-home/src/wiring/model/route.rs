@@ -71,6 +71,14 @@ impl Route {
         if settings.provider.as_deref().is_some_and(|name| canonical(name) == "custom") {
             settings.base_url = variable("CUSTOM_BASE_URL").or(settings.base_url);
         }
+        let is_other = |url: &String| {
+            settings.base_url.as_deref().map(|own| own.trim_end_matches('/'))
+                != Some(url.trim_end_matches('/'))
+        };
+        if let base_url @ Some(_) = given(&options.base_url).filter(is_other) {
+            let Section { key, model, .. } = settings;
+            settings = Section { key, model, base_url, ..Section::default() };
+        }
         Self::named_by(home, settings)
     }
 

@@ -98,7 +98,19 @@ impl Home {
         let settings = Settings(self);
         let backend = settings.backend()?;
         let env = backends::build(settings, backend, options)?;
-        Ok(Shells::with_options(env, shell_options(settings, backend)?))
+        let mut shell_options = shell_options(settings, backend)?;
+        if options.platform == "cron" {
+            // `hermes cron` changes no job when it sees this.
+            shell_options.variables.insert("HERMES_CRON_SESSION".into(), "1".into());
+        }
+        Ok(Shells::with_options(env, shell_options))
+    }
+
+    /// Shells on this machine, whatever the backend, which keep the same secrets back.
+    #[cfg(feature = "cron")]
+    pub(super) fn host_shells(&self) -> Result<Shells, HomeError> {
+        let env = hermes_core::tools::LocalEnv::new(self.path());
+        Ok(Shells::with_options(env, shell_options(Settings(self), Backend::Local)?))
     }
 }
 

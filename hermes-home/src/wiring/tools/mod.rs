@@ -111,6 +111,21 @@ pub(super) async fn check(home: &Home) -> Vec<Check> {
     checks
 }
 
+/// What to do so that a run with these options has `web_search`, unless it has.
+#[cfg(feature = "cron")]
+pub(super) fn how_to_get_search(
+    home: &Home,
+    options: &RunOptions,
+) -> Result<Option<String>, HomeError> {
+    if !toolsets::Selection::read(home, options)?.has("search") {
+        return Ok(Some(format!("run `hermes tools enable web --platform {}`", options.platform)));
+    }
+    #[cfg(feature = "web")]
+    return web::how_to_get_search(home);
+    #[cfg(not(feature = "web"))]
+    Ok(Some("build this program with the feature `web`".into()))
+}
+
 /// Whether a variable or a setting that is written as text says yes.
 fn is_yes(value: &str) -> bool {
     matches!(value.trim().to_lowercase().as_str(), "1" | "true" | "yes" | "on")

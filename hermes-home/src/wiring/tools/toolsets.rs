@@ -19,11 +19,12 @@ const BUILT_IN: &[(&str, &[&str])] = &[
     ("todo", &["todo"]),
     ("clarify", &["clarify"]),
     ("delegation", &["delegate_task"]),
+    ("cronjob", &["cronjob"]),
 ];
 
 /// The original's toolsets that have no tools here, and which it has on by default. They are written
 /// out with ours, so that turning one of ours off takes nothing else away from the original.
-const ORIGINAL_ON: &str = "browser code_execution computer_use cronjob image_gen kanban tts";
+const ORIGINAL_ON: &str = "browser code_execution computer_use image_gen kanban tts";
 const ORIGINAL_OFF: &str = "context_engine discord discord_admin feishu_doc feishu_drive homeassistant \
     messaging moa project spotify video video_gen x_search yuanbao";
 

@@ -45,6 +45,11 @@ pub(super) fn check(home: &Home) -> Check {
     }
 }
 
+#[cfg(feature = "cron")]
+pub(super) fn how_to_get_search(home: &Home) -> Result<Option<String>, HomeError> {
+    Ok(search(home)?.map_or_else(Some, |search| search.is_none().then(|| HOW_TO_SEARCH.into())))
+}
+
 pub(super) fn fetching(home: &Home) -> Result<WebTools, HomeError> {
     let config = home.config();
     let from_env = home.env().get("HERMES_ALLOW_PRIVATE_URLS").map(is_yes);

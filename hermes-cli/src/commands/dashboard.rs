@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 use hermes_core::types::CancelToken;
 use hermes_home::{Home, HomeDir};
 
+use super::gateway::process::{stop_requests, terminate};
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::output;
@@ -94,19 +95,4 @@ fn open_browser(home: &Home, url: &str) {
     let mut command = Command::new(program);
     command.arg(url).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
     std::thread::spawn(move || command.status());
-}
-
-fn stop_requests() -> Outcome<impl AsyncFnMut()> {
-    let mut signals = crate::chat::Signals::catch()?;
-    Ok(async move || _ = signals.next().await)
-}
-
-fn terminate(pid: u32, command: &str) -> Outcome {
-    #[cfg(unix)]
-    if let Some(process) = i32::try_from(pid).ok().and_then(rustix::process::Pid::from_raw)
-        && rustix::process::kill_process(process, rustix::process::Signal::TERM).is_ok()
-    {
-        return Ok(());
-    }
-    Err(Failure::new(format!("the {command}, process {pid}, cannot be stopped from here")))
 }

@@ -16,9 +16,9 @@ use axum::extract::DefaultBodyLimit;
 use axum::middleware::from_fn_with_state;
 use axum::routing::post;
 use bytes::Bytes;
-use futures::FutureExt;
 use hermes_core::types::{BoxError, Secret};
 use http::{Request, Response};
+use tokio_util::sync::CancellationToken;
 use tower_service::Service;
 
 use self::guard::Hosts;
@@ -76,9 +76,15 @@ impl Dashboard {
         listener: TcpListener,
         stop: impl Future<Output = ()> + Send + 'static,
     ) -> Result<(), GatewayError> {
-        let stop = stop.shared();
-        let closing = stop.clone().then(|()| self.api.shut_down());
-        tokio::try_join!(api::serve(self.router, listener, stop), closing.map(Ok)).map(drop)
+        let stopping = CancellationToken::new();
+        let closing = async {
+            stop.await;
+            stopping.cancel();
+            self.api.shut_down().await;
+            Ok(())
+        };
+        let serving = api::serve(self.router, listener, stopping.clone().cancelled_owned());
+        tokio::try_join!(serving, closing).map(drop)
     }
 }
 

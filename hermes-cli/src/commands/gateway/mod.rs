@@ -1,6 +1,6 @@
 //! `hermes gateway`
 
-mod process;
+pub(super) mod process;
 mod unit;
 
 use hermes_home::HomeDir;

@@ -75,7 +75,7 @@ pub(super) async fn stop(dir: &HomeDir) -> Outcome {
         // A second signal would cut its turns short.
         if let Some(pid) = status.pid.filter(|_| asked.is_none()) {
             if status.state != "draining" {
-                terminate(pid)?;
+                terminate(pid, "gateway")?;
             }
             asked = Some(pid);
         }
@@ -90,7 +90,7 @@ pub(super) async fn stop(dir: &HomeDir) -> Outcome {
 
 /// Waits for the next SIGINT or SIGTERM. SIGHUP is left alone, so that `nohup` works.
 #[cfg(unix)]
-pub(super) fn stop_requests() -> Outcome<impl AsyncFnMut()> {
+pub(crate) fn stop_requests() -> Outcome<impl AsyncFnMut()> {
     use tokio::signal::unix::{SignalKind, signal};
 
     let (mut interrupt, mut terminate) =
@@ -104,29 +104,28 @@ pub(super) fn stop_requests() -> Outcome<impl AsyncFnMut()> {
 }
 
 #[cfg(not(unix))]
-pub(super) fn stop_requests() -> Outcome<impl AsyncFnMut()> {
+pub(crate) fn stop_requests() -> Outcome<impl AsyncFnMut()> {
     Ok(async || _ = tokio::signal::ctrl_c().await)
 }
 
 #[cfg(unix)]
-fn terminate(pid: u32) -> Outcome {
+pub(crate) fn terminate(pid: u32, name: &str) -> Outcome {
     use rustix::process::{Pid, Signal, kill_process};
 
     // A home on a shared volume may name a process of another container.
     let command = std::fs::read(format!("/proc/{pid}/cmdline"))
         .map(|it| String::from_utf8_lossy(&it).into_owned());
     let process = i32::try_from(pid).ok().and_then(Pid::from_raw);
-    let process =
-        process.filter(|_| command.ok().is_none_or(|command| command.contains("gateway")));
+    let process = process.filter(|_| command.ok().is_none_or(|command| command.contains(name)));
     match process.map(|process| kill_process(process, Signal::TERM)) {
         Some(Ok(())) => Ok(()),
         _ => Err(Failure::new(format!(
-            "the gateway, process {pid}, belongs to another user or container; stop it there"
+            "the {name}, process {pid}, belongs to another user or container; stop it there"
         ))),
     }
 }
 
 #[cfg(not(unix))]
-fn terminate(pid: u32) -> Outcome {
-    Err(Failure::new(format!("press Ctrl-C in the gateway's window, or end process {pid}")))
+pub(crate) fn terminate(pid: u32, name: &str) -> Outcome {
+    Err(Failure::new(format!("press Ctrl-C in the {name}'s window, or end process {pid}")))
 }

@@ -19,6 +19,8 @@ pub(super) fn apply(
     let env = home.env();
     let (mut names, mut values) = (Vec::new(), Vec::new());
     find_in_config("", &home.config().to_json(), &mut names, &mut values);
+    names.push(crate::wiring::storage::VARIABLE.into());
+    values.extend(home.storage_url()?);
 
     // A key that the config takes from the process is the agent's own, whatever its name.
     let referenced = env.in_process().filter(|(_, value)| values.iter().any(|own| own == value));
@@ -28,6 +30,8 @@ pub(super) fn apply(
             || hermes_screen::find_secret(&format!("{name}={value}")).is_some()
     });
     options.withheld.extend(referenced.chain(stored).map(|(name, _)| name.to_owned()).chain(names));
+    let logins = ["HERMES_DASHBOARD_PASSWORD", "HERMES_DASHBOARD_BASIC_AUTH_PASSWORD"];
+    options.withheld.extend(logins.map(str::to_owned));
     let keys = options.withheld.iter().filter(|name| !name.ends_with("_URL"));
     options.secrets = keys
         .filter_map(|name| env.secret(name))

@@ -2,7 +2,7 @@
 // the page, and a save that collides is put to the user.
 
 import { isRefusal } from "./api.js";
-import { diffBetween, merge } from "./diff.js";
+import { diffBetween, merge as mergeLines } from "./diff.js";
 import { fill, h } from "./dom.js";
 import { button, explain, notice } from "./widgets.js";
 
@@ -18,8 +18,9 @@ import { button, explain, notice } from "./widgets.js";
  * @param {(edited: Stored) => Promise<unknown>} editor.save
  * @param {() => void} editor.saved
  * @param {string} [editor.label] Of the button that saves.
+ * @param {typeof mergeLines} [editor.merge]
  */
-export function editing({ key, stored, read, show, load, save, saved, label = "Save" }) {
+export function editing({ key, stored, read, show, load, save, saved, label = "Save", merge = mergeLines }) {
   const slot = `hermes.draft:${location.pathname}:${key}`;
   /** @type {{ base: Stored, text: string } | null} */
   const draft = JSON.parse(sessionStorage.getItem(slot) ?? "null");

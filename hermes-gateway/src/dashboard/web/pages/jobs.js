@@ -48,7 +48,9 @@ async function card(job) {
       toast(done);
       refresh();
     });
-  const [next, ...later] = job.next_runs;
+  // The stored output begins with the job's name and prompt, which the card has already.
+  const output = last_output?.output?.replace(/^[^]*?\n## Response\n\n/, "");
+  const [next, later] = job.next_runs;
   const problems = [job.problem, job.last_error, job.last_delivery_error && `Not delivered: ${job.last_delivery_error}`];
   return h(
     "section",
@@ -69,12 +71,12 @@ async function card(job) {
     facts([
       ["Schedule", [h("code", {}, job.schedule_display), ` ${job.timezone}`]],
       ["Next run", next && [`${dateTime(next)} (`, relative(next), ")"]],
-      ["Then", later.slice(0, 2).map(dateTime).join(" · ")],
+      ["Then", later && dateTime(later)],
       ["Last run", job.last_run_at ? relative(job.last_run_at) : "Never"],
       ["Delivers to", job.deliver],
     ]),
     problems.map((text) => text && notice(capitalised(text), "bad")),
-    last_output?.output && h("details", { open: true }, h("summary", {}, "Last output"), h("div", { class: "output", tabindex: 0 }, markdown(last_output.output))),
+    output && h("details", { open: true }, h("summary", {}, "Last output"), h("div", { class: "output", tabindex: 0 }, markdown(output))),
     runs.length > 0 && h("details", {}, h("summary", {}, "Past runs"), table(["Started", "Result"], runs.map(row))),
   );
 }

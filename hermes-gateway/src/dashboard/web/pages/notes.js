@@ -10,6 +10,17 @@ const SEPARATOR = "\n§\n";
 const MERGED_AT = 0.8;
 
 /**
+ * What either side added, and what neither removed. A note that both rewrote is kept in both forms.
+ * @param {string[]} texts The common base, theirs and mine.
+ */
+function merge(...texts) {
+  const [base, theirs, mine] = texts.map((text) => text.split(SEPARATOR).filter(Boolean));
+  /** @param {string} note */
+  const stays = (note) => !base.includes(note) || (theirs.includes(note) && mine.includes(note));
+  return [...new Set([...mine, ...theirs])].filter(stays).join(SEPARATOR);
+}
+
+/**
  * @param {string} title
  * @param {string} about
  * @param {string} path
@@ -55,6 +66,7 @@ async function notebook(title, about, path) {
     key: path,
     stored,
     read,
+    merge,
     show: (text) => (fill(entries, text.split(SEPARATOR).map(entry)), measure()),
     load: () => get(path),
     save: (edit) => send("PUT", path, edit),

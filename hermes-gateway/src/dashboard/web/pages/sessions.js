@@ -37,11 +37,16 @@ const entry = (session, href, time, below) =>
     h(
       "div",
       {},
-      h("strong", {}, session.title ?? session.preview ?? "Untitled"),
-      below && h("p", { class: "snippet small" }, below),
-      h("p", { class: "row small muted" }, badge(sourceOf(session)), session.user_id && badge(session.user_id, "second"), count(session.message_count, "message")),
+      (session.title || !below) && h("strong", {}, session.title ?? session.preview ?? "Untitled"),
+      below && h("p", {}, below),
+      h(
+        "p",
+        { class: "row small muted" },
+        badge(sourceOf(session)),
+        session.user_id && badge(session.user_id, "second"),
+        h("span", {}, `${count(session.message_count, "message")} · `, relative(time)),
+      ),
     ),
-    h("p", { class: "aside" }, relative(time)),
   );
 
 async function latest() {

@@ -38,7 +38,7 @@ export async function evidence({ name }) {
       { class: "card stack tight" },
       h("h2", {}, "By version"),
       h("p", { class: "small muted" }, "Corrected means that the user's next message put the agent right."),
-      table(["Version", "Uses", "Finished", "Corrected", "Calls per use", "Errors"], versions.filter((each) => each.evidence.uses > 0).map(summed)),
+      table(["Version", "Uses", "Finished", "Corrected", "Mean calls", "Errors"], versions.filter((each) => each.evidence.uses > 0).map(summed)),
     ),
     h(
       "section",

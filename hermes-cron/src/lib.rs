@@ -49,6 +49,8 @@ pub use run::{Run, RunStatus};
 pub use schedule::Schedule;
 pub use scheduler::Scheduler;
 pub use spec::JobSpec;
+#[cfg(feature = "postgres")]
+pub use store::PostgresJobs;
 pub use store::{Commit, InMemoryJobs, JobFiles, JobStore, RunQuery, StoredJob, copy_jobs};
 pub use time::LocalTime;
 

@@ -24,7 +24,9 @@ impl HomeDir {
                 .map(|warning| Check::new("config", Health::Warning, warning)),
         );
         checks.extend(home.check_config());
-        checks.push(crate::salvage::check(&home).await);
+        if !home.uses_database() {
+            checks.push(crate::salvage::check(&home).await);
+        }
         checks.extend(crate::wiring::check(&home).await);
         checks.extend(
             home.take_warnings()

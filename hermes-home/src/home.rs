@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use crate::config::MAX_CONFIG_BYTES;
 use crate::dir::read;
 use crate::env::MAX_ENV_BYTES;
+use crate::wiring::Pool;
 use crate::{Config, Env, HomeDir, HomeError};
 
 /// A home with its `config.yaml` and `.env` read. Cheap to clone.
@@ -19,6 +20,7 @@ struct Loaded {
     env: Env,
     config: Config,
     warnings: Mutex<Vec<String>>,
+    pool: Pool,
 }
 
 impl Home {
@@ -35,7 +37,14 @@ impl Home {
         path: impl AsRef<Path>,
         variables: impl IntoIterator<Item = (K, V)>,
     ) -> Result<Self, HomeError> {
-        let dir = HomeDir::new(path);
+        Self::load(HomeDir::new(path), variables, Pool::default())
+    }
+
+    fn load<K: Into<String>, V: Into<String>>(
+        dir: HomeDir,
+        variables: impl IntoIterator<Item = (K, V)>,
+        pool: Pool,
+    ) -> Result<Self, HomeError> {
         let process: BTreeMap<_, _> =
             variables.into_iter().map(|(k, v)| (k.into(), v.into())).collect();
         let (env_file, config_file) = (dir.env_file(), dir.config_file());
@@ -44,7 +53,7 @@ impl Home {
         let (env, bad_lines) = Env::parse(env_text.as_str(), process);
         let config = Config::parse(&config_file, config_text.as_str(), &env)?;
 
-        let home = Self(Arc::new(Loaded { dir, env, config, warnings: Mutex::default() }));
+        let home = Self(Arc::new(Loaded { dir, env, config, warnings: Mutex::default(), pool }));
         for line in bad_lines.into_iter().take(5) {
             let file = env_file.display();
             home.warn(format!(
@@ -58,14 +67,18 @@ impl Home {
 
     /// Reads the same home again.
     pub fn reload(&self) -> Result<Self, HomeError> {
-        Self::open_with_env(self.path(), self.env().in_process())
+        Self::load(self.dir().clone(), self.env().in_process(), self.pool().clone())
+    }
+
+    pub(crate) fn pool(&self) -> &Pool {
+        &self.0.pool
     }
 
     /// The home as it would be with this config and these variables.
     pub(crate) fn with(&self, text: &str, env: Env) -> Result<Self, HomeError> {
         let dir = self.dir().clone();
         let config = Config::parse(&dir.config_file(), text, &env)?;
-        Ok(Self(Arc::new(Loaded { dir, env, config, warnings: Mutex::default() })))
+        Ok(Self(Arc::new(Loaded { dir, env, config, warnings: Mutex::default(), pool: Pool::default() })))
     }
 
     /// Where it is, and the ways to change its config and `.env`.

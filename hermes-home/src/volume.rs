@@ -13,7 +13,7 @@ impl Home {
     pub fn volume_warning(&self) -> Option<String> {
         let in_container = MARKERS.iter().any(|marker| Path::new(marker).exists())
             || VARIABLES.iter().any(|name| self.env().get(name).is_some());
-        if !in_container {
+        if !in_container || self.uses_database() {
             return None;
         }
         let mounts = std::fs::read_to_string("/proc/self/mountinfo").ok()?;

@@ -4,5 +4,7 @@
 
 mod crates;
 mod limits;
+#[cfg(feature = "postgres")]
+mod recall;
 mod requests;
 mod whole_agent;

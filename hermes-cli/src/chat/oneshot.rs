@@ -37,7 +37,7 @@ pub(crate) async fn run(prompt: &str, args: RunArgs, detail: Detail, context: &C
 async fn converse(prompt: &str, args: &RunArgs, detail: Detail, context: &Context) -> Outcome {
     let home = context.home()?;
     // A script's stderr stays clean, unless this is the run that starts the memory off.
-    if !home.dir().join("state.db").exists() {
+    if !home.may_have_sessions() {
         home.volume_warning().into_iter().for_each(output::warn);
     }
     let images =

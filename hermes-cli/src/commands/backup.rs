@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hermes_home::{HomeErrorKind, Transfer};
+use hermes_home::{Home, HomeDir, HomeErrorKind, Transfer};
 
 use crate::context::Context;
 use crate::failure::Outcome;
@@ -33,7 +33,15 @@ pub(crate) fn backup(args: BackupArgs, context: &Context) -> Outcome {
     let files = report(context.whole_dir()?.backup(&archive)?);
     output::line(format_args!("Saved {files} files in {}", archive.display()));
     output::note("It holds your keys: keep it private.");
+    warn_of_database(&context.whole_dir()?, "is not in the backup; use pg_dump");
     Ok(())
+}
+
+/// For commands that work on a home's files alone.
+pub(super) fn warn_of_database(dir: &HomeDir, consequence: &str) {
+    if Home::open(dir.path()).is_ok_and(|home| home.uses_database()) {
+        output::warn(format_args!("what this home keeps in PostgreSQL {consequence}"));
+    }
 }
 
 pub(crate) fn import(args: ImportArgs, context: &Context) -> Outcome {

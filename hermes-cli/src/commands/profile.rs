@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use hermes_home::{Home, HomeDir, NewProfile, Profiles};
 use serde::Serialize;
 
-use super::backup::report;
+use super::backup::{report, warn_of_database};
 use crate::context::Context;
 use crate::failure::Outcome;
 use crate::output;
@@ -137,6 +137,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
             profiles.rename(&from, &to).map(|()| format!("Renamed {from} to {to}"))?
         }
         Action::Export { name, output } => {
+            warn_of_database(&profiles.get(&name)?, "is not in the archive");
             let archive = output.unwrap_or_else(|| format!("{name}.tar.gz").into());
             format!(
                 "Saved {} files in {}, without .env",
@@ -152,6 +153,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
         }
         Action::Delete { name, yes } => {
             let dir = profiles.get(&name)?;
+            warn_of_database(&dir, "stays there until you drop its schema");
             output::confirm(
                 &format!("Delete {} with all its memory, for good?", dir.path().display()),
                 yes,

@@ -25,6 +25,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         "version": env!("CARGO_PKG_VERSION"),
         "profile": home.dir().profile_name(),
         "home": home.path(),
+        "storage": if home.uses_database() { "postgres" } else { "files" },
         "provider": home.provider_name(&options).ok(),
         "model": or_problem(home.provider(&options).map(|provider| provider.model().name).map_err(Into::into)),
         "backend": or_problem(backend(home)),
@@ -44,7 +45,7 @@ fn or_problem(value: Outcome<impl Into<Value>>) -> Value {
 }
 
 async fn last_session(home: &Home) -> Outcome<Option<String>> {
-    if !home.dir().join("state.db").exists() {
+    if !home.may_have_sessions() {
         return Ok(None);
     }
     let latest = home.sessions().await?.list(&Scope::owner(), &Default::default()).await?;

@@ -4,6 +4,8 @@ mod document;
 mod files;
 mod history;
 mod memory;
+#[cfg(feature = "postgres")]
+mod postgres;
 
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -13,6 +15,8 @@ use hermes_core::types::Scope;
 
 pub use files::JobFiles;
 pub use memory::InMemoryJobs;
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresJobs;
 
 use crate::{CronError, CronErrorKind, Job, Run};
 

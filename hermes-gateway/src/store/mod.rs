@@ -4,8 +4,12 @@ mod batch;
 #[cfg(feature = "testing")]
 pub(crate) mod conformance;
 mod in_memory;
+#[cfg(feature = "postgres")]
+mod postgres;
 #[cfg(feature = "sqlite")]
 mod sqlite;
+#[cfg(feature = "postgres")]
+mod transfer;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,6 +20,8 @@ use serde_json::Value;
 
 pub use batch::{Batch, Condition, Write};
 pub use in_memory::InMemoryGatewayStore;
+#[cfg(feature = "postgres")]
+pub use postgres::PostgresGatewayStore;
 #[cfg(feature = "sqlite")]
 pub use sqlite::SqliteGatewayStore;
 

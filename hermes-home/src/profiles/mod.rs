@@ -118,7 +118,7 @@ impl Profiles {
     }
 }
 
-fn valid_name(name: &str) -> Result<String, HomeError> {
+pub(crate) fn valid_name(name: &str) -> Result<String, HomeError> {
     let lower = name.trim().to_ascii_lowercase();
     let valid = lower.len() <= 64
         && lower.starts_with(|c: char| c.is_ascii_alphanumeric())

@@ -22,6 +22,7 @@ impl Home {
             github = github.with_token(token);
         }
         let hub = Hub::new(skills, self.dir().join("skills/.hub")).with_github(github);
+        let hub = if self.uses_database() { hub.with_records_in_library() } else { hub };
         if config.get("skills.hub.default_sources")? == Some(false) {
             return Ok(hub);
         }

@@ -58,8 +58,7 @@ pub(super) async fn check(home: &Home) -> Vec<Check> {
 }
 
 impl Home {
-    /// The conversations in `state.db`, with the embedder that the config names.
-    pub async fn sessions(&self) -> Result<Arc<dyn SessionStore>, HomeError> {
+    pub(super) fn sqlite_options(&self) -> Result<SqliteOptions, HomeError> {
         let (key, mut options) = ("sessions.journal_mode", SqliteOptions::default());
         options.wal = match self.config().get::<String>(key)?.map(|m| m.to_lowercase()).as_deref() {
             None => None,
@@ -67,7 +66,19 @@ impl Home {
             Some("delete") => Some(false),
             Some(_) => return Err(self.config().invalid(key, "expected wal or delete")),
         };
-        let embedder = embedder(self)?;
+        Ok(options)
+    }
+
+    /// The conversations in `state.db` or the database, with the embedder that the config names.
+    pub async fn sessions(&self) -> Result<Arc<dyn SessionStore>, HomeError> {
+        super::storage::validate(self)?;
+        let (options, embedder) = (self.sqlite_options()?, embedder(self)?);
+        #[cfg(feature = "postgres")]
+        if let Some(database) = self.database()? {
+            use hermes_core::memory::PostgresSessions;
+            let store = PostgresSessions::new(database);
+            return Ok(Arc::new(embedder.into_iter().fold(store, PostgresSessions::with_embedder)));
+        }
         let store = SqliteSessions::open_with(self.dir().join("state.db"), options).await;
         let store = store.map_err(|error| match error.kind() {
             MemoryErrorKind::Corrupt => {
@@ -104,7 +115,7 @@ async fn prune_daily(home: &Home, store: &dyn SessionStore, days: u32) -> Result
     hermes_files::write_atomic(stamp, "").map_err(HomeError::file)
 }
 
-fn embedder(home: &Home) -> Result<Option<Arc<dyn Embedder>>, HomeError> {
+pub(super) fn embedder(home: &Home) -> Result<Option<Arc<dyn Embedder>>, HomeError> {
     let key = "sessions.embeddings.provider";
     let provider = home.config().get::<String>(key)?.unwrap_or_default().trim().to_lowercase();
     match provider.as_str() {

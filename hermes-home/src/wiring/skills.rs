@@ -1,13 +1,13 @@
 //! Skills, learning and the curator.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-use hermes_core::skills::{SkillFolder, Skills};
+use hermes_core::skills::{SkillFolder, SkillLibrary, Skills};
 use hermes_core::types::BoxError;
 use hermes_core::{AgentBuilder, Curator, Learning};
-use serde_json::Value;
 
 use crate::{Check, Health, Home, HomeError, RunOptions};
 
@@ -40,21 +40,32 @@ impl Home {
         self.skills_on("cli")
     }
 
-    /// The folder of skills, with the external ones that the config adds.
-    fn skill_folder(&self) -> Result<SkillFolder, HomeError> {
-        let folder = SkillFolder::open(self.dir().join("skills")).map_err(HomeError::other)?;
-        let mut folder = folder.with_cache_file(self.dir().join("cache/skills.json"));
-        if let Some(count) = self.config().get("curator.backup.keep")? {
-            folder = folder.with_snapshots_kept(count);
+    /// Where the skills that commands on this machine can run are.
+    pub(super) fn skill_files_dir(&self) -> PathBuf {
+        self.dir().join(if self.uses_database() { "cache/skills" } else { "skills" })
+    }
+
+    /// The folder of skills or the database, with the external folders that the config adds.
+    fn skill_library(&self) -> Result<Arc<dyn SkillLibrary>, HomeError> {
+        super::storage::validate(self)?;
+        let kept: Option<usize> = self.config().get("curator.backup.keep")?;
+        let external = self.config().section::<Vec<String>>("skills.external_dirs")?;
+        let external = external.iter().map(|dir| self.resolve_path(dir));
+        #[cfg(feature = "postgres")]
+        if let Some(database) = self.database()? {
+            use hermes_core::skills::PostgresSkills;
+            let library = PostgresSkills::new(database).with_cache_dir(self.skill_files_dir());
+            let library = kept.into_iter().fold(library, PostgresSkills::with_snapshots_kept);
+            return Ok(Arc::new(external.fold(library, PostgresSkills::with_external_dir)));
         }
-        for dir in self.config().section::<Vec<String>>("skills.external_dirs")? {
-            folder = folder.with_external_dir(self.resolve_path(&dir));
-        }
-        Ok(folder)
+        let folder = SkillFolder::open(self.skill_files_dir()).map_err(HomeError::other)?;
+        let folder = folder.with_cache_file(self.dir().join("cache/skills.json"));
+        let folder = kept.into_iter().fold(folder, SkillFolder::with_snapshots_kept);
+        Ok(Arc::new(external.fold(folder, SkillFolder::with_external_dir)))
     }
 
     fn skills_on(&self, platform: &str) -> Result<Skills, HomeError> {
-        self.skill_rules(Skills::new(self.skill_folder()?), platform)
+        self.skill_rules(Skills::new(self.skill_library()?), platform)
     }
 
     /// Any library's skills, with this home's settings.
@@ -65,7 +76,7 @@ impl Home {
             .filter(|(_, value)| !value.is_empty())
             .map(|(name, _)| name.to_owned())
             .collect();
-        let jobs = self.dir().join("cron/jobs.json");
+        let home = self.clone();
         let mut skills = skills
             .with_disabled(config.section::<Vec<String>>("skills.disabled")?)
             .with_disabled(
@@ -75,7 +86,7 @@ impl Home {
             .with_approval(config.section("skills.write_approval")?)
             .with_document("SOUL.md", self.dir().join("SOUL.md"))
             .with_config(config.section("skills.config")?)
-            .with_needed(move || std::future::ready(skills_of_jobs(&jobs)))
+            .with_needed(move || skills_of_jobs(home.clone()))
             .with_variable_check(move |name| variables.contains(name));
         if !self.dir().join(".no-bundled-skills").exists() {
             skills = skills.with_built_in_skills();
@@ -113,7 +124,17 @@ impl Home {
 }
 
 /// The skills that scheduled jobs name, paused ones included.
-fn skills_of_jobs(file: &Path) -> Result<Vec<String>, BoxError> {
+#[cfg(feature = "cron")]
+async fn skills_of_jobs(home: Home) -> Result<Vec<String>, BoxError> {
+    Ok(hermes_cron::Jobs::new(home.job_store().await?).needed_skills().await?)
+}
+
+/// A build with no scheduler may share its home with a program that has one.
+#[cfg(not(feature = "cron"))]
+async fn skills_of_jobs(home: Home) -> Result<Vec<String>, BoxError> {
+    use serde_json::Value;
+
+    let file = &home.dir().join("cron/jobs.json");
     let Some(text) = hermes_files::read_text_if_exists(file, 64 << 20)? else {
         return Ok(Vec::new());
     };

@@ -3,9 +3,9 @@
 use async_trait::async_trait;
 use hermes_memory::testing::{check_memory_store, check_session_store};
 use hermes_memory::{
-    Change, Deletion, EmbedRequest, Embedder, MemoryError, MemoryErrorKind, MemoryStore, NewSession,
-    NotesUpdate, Parent, PostgresNotes, PostgresSessions, SearchQuery, SessionQuery, SessionStore,
-    SqliteSessions,
+    Change, Deletion, EmbedRequest, Embedder, MemoryError, MemoryErrorKind, MemoryStore,
+    NewSession, NotesUpdate, Parent, PostgresNotes, PostgresSessions, SearchQuery, SessionQuery,
+    SessionStore, SqliteSessions,
 };
 use hermes_postgres::{Database, Direction, Tally, Transfer};
 use hermes_testkit::Postgres;
@@ -64,7 +64,9 @@ async fn a_write_after_a_takeover_is_refused() {
     let mut taking = std::pin::pin!(second.lock(&Scope::Shared, &id));
     let mut new = loop {
         server.sql("UPDATE hermes_default.leases SET expires_at = now()");
-        if let Ok(lease) = tokio::time::timeout(std::time::Duration::from_secs(1), &mut taking).await {
+        if let Ok(lease) =
+            tokio::time::timeout(std::time::Duration::from_secs(1), &mut taking).await
+        {
             break lease.unwrap();
         }
     };
@@ -141,7 +143,8 @@ async fn without_pgvector_search_goes_by_words() {
 #[ignore = "needs PostgreSQL"]
 async fn sessions_of_every_shape_go_out_and_in_again() {
     let (server, folder) = (Postgres::start(), tempfile::tempdir().unwrap());
-    let (store, files) = (sessions(&server), SqliteSessions::open(folder.path().join("state.db")).await.unwrap());
+    let (store, files) =
+        (sessions(&server), SqliteSessions::open(folder.path().join("state.db")).await.unwrap());
     // The suite leaves compacted, undone, continued and delegated sessions behind.
     check_session_store(&store).await;
     let copy = async |store: &PostgresSessions, direction, overwrite| -> Tally {
@@ -160,7 +163,8 @@ async fn sessions_of_every_shape_go_out_and_in_again() {
         let seen = async |store: &dyn SessionStore| {
             let context = store.load(&Scope::Shared, &info.id).await.unwrap();
             let said = store.transcript(&Scope::Shared, &info.id).await.unwrap();
-            let messages = [context.messages, said].map(|all| all.into_iter().map(|m| m.message).collect::<Vec<_>>());
+            let messages = [context.messages, said]
+                .map(|all| all.into_iter().map(|m| m.message).collect::<Vec<_>>());
             (context.info, context.state, messages)
         };
         let expected = seen(&store).await;

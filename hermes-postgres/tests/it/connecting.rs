@@ -17,7 +17,10 @@ fn a_bad_url_is_refused_without_being_quoted() {
     ] {
         let error = Database::new(url).unwrap_err();
         let shown = format!("{error} {error:?}");
-        assert!(error.kind() == Config && shown.contains(cause) && !shown.contains("ter2"), "{shown}");
+        assert!(
+            error.kind() == Config && shown.contains(cause) && !shown.contains("ter2"),
+            "{shown}"
+        );
     }
     let shown = format!("{:?}", Database::new("postgres://ana:hunter2@db/app").unwrap());
     assert_eq!(shown, "Database(db:5432/app (schema hermes_default))");
@@ -27,7 +30,8 @@ fn a_bad_url_is_refused_without_being_quoted() {
 #[ignore = "needs PostgreSQL"]
 async fn each_sslmode_checks_what_it_should() {
     let server = Postgres::start();
-    let [ca, stranger] = ["ca.crt", "stranger.crt"].map(|name| server.file(name).display().to_string());
+    let [ca, stranger] =
+        ["ca.crt", "stranger.crt"].map(|name| server.file(name).display().to_string());
     let tls = async |host: &str, query: &str| {
         let url = format!("{}?{query}", server.url().replace("127.0.0.1", host));
         Database::new(&url).unwrap().status().await.map(|status| status.tls).map_err(|e| e.kind())
@@ -47,10 +51,12 @@ async fn each_sslmode_checks_what_it_should() {
         assert_eq!(tls(host, &query).await, expected, "{host} {query}");
     }
 
-    let [certificate, key] = ["server.crt", "server.key"].map(|name| server.file(name).display().to_string());
+    let [certificate, key] =
+        ["server.crt", "server.key"].map(|name| server.file(name).display().to_string());
     server.sql("CREATE ROLE localhost LOGIN");
     server.sql("ALTER SYSTEM SET ssl_ca_file = 'ca.crt'");
-    let rules = "hostssl all localhost 127.0.0.1/32 cert\nhost all all 127.0.0.1/32 scram-sha-256\n";
+    let rules =
+        "hostssl all localhost 127.0.0.1/32 cert\nhost all all 127.0.0.1/32 scram-sha-256\n";
     std::fs::write(server.file("pg_hba.conf"), rules).unwrap();
     server.crash();
     server.resume();
@@ -71,7 +77,10 @@ async fn a_refusal_is_told_from_an_outage_and_an_outage_passes() {
     ] {
         let error = Database::new(&url).unwrap().status().await.unwrap_err();
         let shown = format!("{error:?}");
-        assert!(error.kind() == Config && shown.contains(cause) && !shown.contains("hunter"), "{shown}");
+        assert!(
+            error.kind() == Config && shown.contains(cause) && !shown.contains("hunter"),
+            "{shown}"
+        );
     }
 
     let database = with(&server.url(), |options| options.pool_size = 1);

@@ -49,7 +49,8 @@ fn a_replica_that_stalls_is_taken_over_and_cannot_write() {
     let server = Postgres::start();
     let (stalling, other) = (runtime(), runtime());
     let (first, second) = (replica(&server, 3), replica(&server, 3600));
-    let [idle, writing] = ["idle", "writing"].map(|name| stalling.block_on(first.lease(name)).unwrap());
+    let [idle, writing] =
+        ["idle", "writing"].map(|name| stalling.block_on(first.lease(name)).unwrap());
     let mut unfinished = stalling.block_on(async {
         let mut db = first.begin(&COUNTER).await.unwrap();
         writing.fence(&mut db).await.unwrap();

@@ -6,13 +6,15 @@ use hermes_testkit::Postgres;
 
 use crate::{COUNTER, kind, with};
 
-const NEWER: Schema = Schema { name: "counter", steps: &[COUNTER.steps[0], "INSERT INTO counter VALUES (1)"] };
+const NEWER: Schema =
+    Schema { name: "counter", steps: &[COUNTER.steps[0], "INSERT INTO counter VALUES (1)"] };
 
 #[tokio::test]
 #[ignore = "needs PostgreSQL"]
 async fn replicas_that_start_together_run_each_step_once_and_an_older_one_is_refused() {
     let server = Postgres::start();
-    let start = async |schema| Database::new(&server.url()).unwrap().connect(schema).await.map(drop);
+    let start =
+        async |schema| Database::new(&server.url()).unwrap().connect(schema).await.map(drop);
     for schema in [&COUNTER, &NEWER] {
         join_all((0..8).map(|_| start(schema))).await.into_iter().for_each(Result::unwrap);
     }
@@ -45,11 +47,17 @@ async fn an_unfit_database_or_role_is_named() {
     let server = Postgres::start();
     server.sql("CREATE DATABASE postgres1 ENCODING 'LATIN1' TEMPLATE template0");
     server.sql("CREATE ROLE guest LOGIN PASSWORD 's3cr@t/pw'");
-    for (url, fix) in [(server.url() + "1", "UTF8"), (server.url().replace("hermes:", "guest:"), "CREATE")] {
+    for (url, fix) in
+        [(server.url() + "1", "UTF8"), (server.url().replace("hermes:", "guest:"), "CREATE")]
+    {
         let error = Database::new(&url).unwrap().connect(&COUNTER).await.map(drop).unwrap_err();
         assert!(error.kind() == Config && error.to_string().contains(fix), "{error}");
     }
     // A schema that an administrator made for the role is enough.
     server.sql("CREATE SCHEMA hermes_default AUTHORIZATION guest");
-    Database::new(&server.url().replace("hermes:", "guest:")).unwrap().connect(&COUNTER).await.unwrap();
+    Database::new(&server.url().replace("hermes:", "guest:"))
+        .unwrap()
+        .connect(&COUNTER)
+        .await
+        .unwrap();
 }

@@ -2,7 +2,10 @@
 
 use hermes_postgres::Database;
 use hermes_skills::testing::check_skill_library;
-use hermes_skills::{Author, PostgresSkills, SkillErrorKind, SkillFile, SkillFiles, SkillOrigin, Skills, compose_skill};
+use hermes_skills::{
+    Author, PostgresSkills, SkillErrorKind, SkillFile, SkillFiles, SkillOrigin, Skills,
+    compose_skill,
+};
 use hermes_testkit::Postgres;
 
 fn library(server: &Postgres) -> PostgresSkills {
@@ -25,11 +28,15 @@ async fn another_replica_can_run_a_skills_script_and_has_its_own_external_skills
     let (server, dir) = (Postgres::start(), tempfile::tempdir().unwrap());
     let script = SkillFile::new("#!/bin/sh\necho went\n").with_executable(true);
     let (first, person) = (Skills::new(library(&server)), Author::person());
-    first.create("go", Some("ops"), sample("go").with_file("scripts/go.sh", script), &person).await.unwrap();
+    first
+        .create("go", Some("ops"), sample("go").with_file("scripts/go.sh", script), &person)
+        .await
+        .unwrap();
     let clash = first.create("ops", None, sample("ops"), &person).await.unwrap_err();
     assert_eq!(clash.kind(), SkillErrorKind::AlreadyExists);
 
-    hermes_files::write_atomic(dir.path().join("team/lint/SKILL.md"), sample("lint").main_text()).unwrap();
+    hermes_files::write_atomic(dir.path().join("team/lint/SKILL.md"), sample("lint").main_text())
+        .unwrap();
     let second = library(&server).with_cache_dir(dir.path().join("cache"));
     let second = Skills::new(second.with_external_dir(dir.path().join("team")));
     let loaded = second.load("go", &"one".into()).await.unwrap();
@@ -47,7 +54,10 @@ async fn old_snapshots_go_with_the_files_that_only_they_had() {
     skills.create("go", None, sample("go"), &person).await.unwrap();
     for number in 0..4 {
         skills.snapshot("a test").await.unwrap();
-        skills.replace("go", sample("go").with_file("assets/n", number.to_string()), &person).await.unwrap();
+        skills
+            .replace("go", sample("go").with_file("assets/n", number.to_string()), &person)
+            .await
+            .unwrap();
     }
     assert_eq!(skills.snapshots().await.unwrap().len(), 2);
     assert_eq!(server.sql("SELECT count(DISTINCT file_set) FROM hermes_default.skill_files"), "3");

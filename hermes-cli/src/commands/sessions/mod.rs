@@ -151,7 +151,13 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         Command::Stats { json } => {
             let size = |name| std::fs::metadata(home.dir().join(name)).map_or(0, |file| file.len());
             let sessions = store.list(&Scope::Shared, &SessionQuery::all()).await?;
-            output::fields(&stats(&sessions, size("state.db") + size("state.db-wal")), json)
+            let bytes = size("state.db") + size("state.db-wal");
+            #[cfg(feature = "full")]
+            let bytes = match home.database()? {
+                Some(database) => database.status().await?.bytes,
+                None => bytes,
+            };
+            output::fields(&stats(&sessions, bytes), json)
         }
     }
 }

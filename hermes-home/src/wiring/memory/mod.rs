@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hermes_core::AgentBuilder;
-use hermes_core::memory::{ExternalMemory, FileMemory, MemoryProvider, Notebook, Prefetch};
+use hermes_core::memory::{ExternalMemory, FileMemory, MemoryProvider, MemoryStore, Notebook, Prefetch};
 use hermes_types::{Scope, Secret, UserId};
 
 use crate::{Check, Health, Home, HomeError, HomeErrorKind, RunOptions};
@@ -87,15 +87,23 @@ pub(super) async fn check(home: &Home) -> Vec<Check> {
 }
 
 impl Home {
-    /// The notes in `memories/`, under the configured limits.
+    fn note_store(&self) -> Result<Arc<dyn MemoryStore>, HomeError> {
+        super::storage::validate(self)?;
+        #[cfg(feature = "postgres")]
+        if let Some(database) = self.database()? {
+            return Ok(Arc::new(hermes_core::memory::PostgresNotes::new(database)));
+        }
+        Ok(Arc::new(FileMemory::open(self.dir().join("memories")).map_err(HomeError::other)?))
+    }
+
+    /// The notes in `memories/` or the database, under the configured limits.
     pub fn notebook(&self) -> Result<Notebook, HomeError> {
         let config = self.config();
         let limit = |enabled, limit, default| -> Result<usize, HomeError> {
             let limit = config.get(limit)?.unwrap_or(default);
             Ok(if config.get(enabled)?.unwrap_or(true) { limit } else { 0 })
         };
-        let store = FileMemory::open(self.dir().join("memories")).map_err(HomeError::other)?;
-        Ok(Notebook::new(store)
+        Ok(Notebook::new(self.note_store()?)
             .with_shared_limit(limit("memory.memory_enabled", "memory.memory_char_limit", 2200)?)
             .with_user_limit(limit("memory.user_profile_enabled", "memory.user_char_limit", 1375)?)
             .with_auto_merge(config.get("memory.auto_merge")?.unwrap_or(true))

@@ -83,7 +83,7 @@ fn sandbox(settings: Settings<'_>, options: &RunOptions) -> Built {
     let env = tools::SandboxEnv::new(folder)
         .with_network(settings.get("sandbox_network")?.unwrap_or(true))
         .with_guest_folder(state_folder(settings, "local")?)
-        .with_readable(home.dir().join("skills"));
+        .with_readable(home.skill_files_dir());
     let env = hidden.into_iter().fold(env, tools::SandboxEnv::with_hidden);
     let writable = settings.list("sandbox_writable")?;
     Ok(Arc::new(

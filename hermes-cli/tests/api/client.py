@@ -29,8 +29,7 @@ def raises(kind: type[Exception], words: str) -> Iterator[None]:
         raise AssertionError(f"no {kind.__name__}")
 
 
-class Pet(pydantic.BaseModel):
-    animal: str
+Pet = pydantic.create_model("Pet", animal=str)
 
 
 def chat() -> None:
@@ -83,11 +82,11 @@ def responses() -> None:
 
 def failures() -> None:
     create = client.chat.completions.create
-    with raises(openai.AuthenticationError, "invalid_api_key"):
+    with raises(openai.AuthenticationError, "key is wrong"):
         client.with_options(api_key="wrong").models.list()
     with raises(openai.BadRequestError, "messages"):
         create(model=MODEL, messages=[])
-    with raises(openai.APIStatusError, "body_too_large"):
+    with raises(openai.APIStatusError, "over the limit"):
         create(model=MODEL, messages=user("a" * 11_000_000))
     with raises(openai.InternalServerError, "out of order"):
         create(model=MODEL, messages=user("fail"))

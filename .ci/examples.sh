@@ -7,7 +7,10 @@ printf 'model: {provider: ollama, base_url: "%s", default: "%s", context_length:
   "$REAL_OLLAMA_URL" "$REAL_MODEL" >"$examples_home/config.yaml"
 
 cargo build -q --workspace --all-features --locked --examples
-for example in custom_tool hooks learning memory_only skills_only streaming subagents typed_output; do
+for example in custom_tool evolve hooks learning memory_only skills_only streaming subagents typed_output; do
   echo "--- $example"
   HERMES_HOME=$examples_home timeout 300 "target/debug/examples/$example"
 done
+echo "--- custom_channel"
+printf 'eve: Let me in.\nbo: Say hello.\n' |
+  HERMES_HOME=$examples_home timeout 300 target/debug/examples/custom_channel | grep '^to bo: '

@@ -1,5 +1,6 @@
 //! Counting and capping model requests.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::{Arc, Mutex};
 
@@ -66,6 +67,8 @@ impl fmt::Display for Spent {
 #[derive(Default)]
 struct Ledger {
     spent: Spent,
+    /// The highest cost of one request, by model.
+    dearest: BTreeMap<String, f64>,
     /// The expected cost of the requests under way.
     under_way: f64,
     /// Calls and dollars that are kept for later.
@@ -76,7 +79,7 @@ struct Ledger {
 
 impl Ledger {
     fn save(&self) {
-        if let Err(error) = self.checkpoint.set(KEY, &self.spent) {
+        if let Err(error) = self.checkpoint.set(KEY, &(self.spent, &self.dearest)) {
             tracing::warn!(%error, "what was spent is not saved");
         }
     }
@@ -106,14 +109,16 @@ impl Meter {
 
     /// `model`, with each request counted. Put a `Retry` around it, so that each attempt counts.
     pub fn wrap(&self, model: impl Provider + 'static) -> Arc<dyn Provider> {
-        Arc::new(Metered { model: Arc::new(model), meter: self.clone(), dearest: Arc::default() })
+        Arc::new(Metered { model: Arc::new(model), meter: self.clone() })
     }
 
     /// Goes on from the count in `checkpoint`, and keeps it there, so that the caps hold across
     /// the processes of one run.
     pub fn resume(&self, checkpoint: &Checkpoint) {
         let mut ledger = lock(&self.ledger);
-        ledger.spent = checkpoint.get(KEY).unwrap_or(ledger.spent);
+        if let Some(saved) = checkpoint.get(KEY) {
+            (ledger.spent, ledger.dearest) = saved;
+        }
         ledger.checkpoint = checkpoint.clone();
     }
 
@@ -152,6 +157,10 @@ impl Meter {
         lock(&self.ledger).checkpoint = Checkpoint::default();
     }
 
+    fn dearest(&self, model: &str) -> f64 {
+        lock(&self.ledger).dearest.get(model).copied().unwrap_or(0.0)
+    }
+
     fn admit(&self, expected: f64) -> Result<(), CapReached> {
         let mut ledger = lock(&self.ledger);
         let (calls, cost) = ledger.held_back;
@@ -179,13 +188,12 @@ impl fmt::Debug for Meter {
 struct Metered {
     model: Arc<dyn Provider>,
     meter: Meter,
-    dearest: Arc<Mutex<f64>>,
 }
 
 /// One request under way. It is booked however it ends.
 struct Tab {
     meter: Meter,
-    dearest: Arc<Mutex<f64>>,
+    model: String,
     expected: f64,
     usage: Usage,
     finished: bool,
@@ -204,9 +212,9 @@ impl Tab {
 impl Drop for Tab {
     fn drop(&mut self) {
         let cost = self.usage.cost_usd.filter(|cost| cost.is_finite() && *cost >= 0.0);
-        let mut dearest = lock(&self.dearest);
-        *dearest = dearest.max(cost.unwrap_or(0.0));
         let mut ledger = lock(&self.meter.ledger);
+        let dearest = ledger.dearest.entry(self.model.clone()).or_default();
+        *dearest = dearest.max(cost.unwrap_or(0.0));
         ledger.under_way -= self.expected;
         let spent = &mut ledger.spent;
         spent.input_tokens = spent.input_tokens.saturating_add(self.usage.input_tokens);
@@ -235,14 +243,15 @@ fn assumed_usage(request: &ChatRequest) -> Usage {
 #[deny(clippy::missing_trait_methods)]
 impl Provider for Metered {
     async fn stream(&self, request: &ChatRequest) -> Result<ChatStream, ProviderError> {
-        let priced = self.model().price.map_or(0.0, |price| price.cost(&assumed_usage(request)));
-        let expected = priced.max(*lock(&self.dearest));
+        let model = self.model();
+        let priced = model.price.map_or(0.0, |price| price.cost(&assumed_usage(request)));
+        let expected = priced.max(self.meter.dearest(&model.name));
         // No wrapper retries this kind of error, or rests a key for it.
         self.meter.admit(expected).map_err(|cap| {
             ProviderError::new(ProviderErrorKind::BadRequest, cap.to_string()).with_source(cap)
         })?;
-        let (meter, dearest) = (self.meter.clone(), self.dearest.clone());
-        let mut tab = Tab { meter, dearest, expected, usage: Usage::default(), finished: false };
+        let (meter, model) = (self.meter.clone(), model.name);
+        let mut tab = Tab { meter, model, expected, usage: Usage::default(), finished: false };
         let events = self.model.stream(request).await?;
         Ok(ChatStream::new(events.inspect(move |event| event.iter().for_each(|it| tab.note(it)))))
     }

@@ -13,6 +13,8 @@ mod dashboard;
 mod drop_in;
 #[cfg(feature = "full")]
 mod editors;
+#[cfg(all(unix, feature = "full"))]
+mod evolve;
 #[cfg(feature = "full")]
 mod gateway;
 #[cfg(feature = "full")]

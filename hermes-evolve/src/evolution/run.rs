@@ -108,8 +108,7 @@ impl Evolution {
         let before = scorer.score(&seed, &test).await?;
         let scores: Vec<_> = before.iter().flatten().map(|evaluation| evaluation.score).collect();
         if scores.len() < enough(test.len()) {
-            let last = &scorer.last_failure;
-            return Err(EvolveError::unavailable(format!("too few cases could be scored: {last}")));
+            return Err(scorer.outage());
         }
         report.baseline = Some(scores.iter().sum::<f64>() / scores.len() as f64);
         let missed = scores.iter().filter(|&&score| score < 1.0).count();
@@ -144,7 +143,11 @@ impl Evolution {
             });
         };
         self.announce("Testing the best candidate");
-        let (comparison, result) = gain(&before, &scorer.score(texts, &test).await?);
+        let after = scorer.score(texts, &test).await?;
+        if after.iter().flatten().count() < enough(test.len()) {
+            return Err(scorer.outage());
+        }
+        let (comparison, result) = gain(&before, &after);
         report.comparison = comparison;
         report.improved = result.passed.then(|| self.subject.with_body(&texts[TEXT]));
         let reason = match result.passed {
@@ -175,8 +178,7 @@ impl Evolution {
         let spent = |key| self.checkpoint.remember(key, async { Ok(self.meter.spent()) });
         let before = spent("spent/before the first rollouts").await?;
         if scorer.score(texts, cases).await?.iter().all(Option::is_none) {
-            let last = &scorer.last_failure;
-            return Err(EvolveError::unavailable(format!("no case could be scored: {last}")));
+            return Err(scorer.outage());
         }
         let after = spent("spent/after the first rollouts").await?;
         let answered = |spent: Spent| spent.calls.saturating_sub(spent.failed_calls) as f64;

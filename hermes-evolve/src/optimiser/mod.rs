@@ -24,7 +24,8 @@ type Check = dyn Fn(Texts) -> BoxFuture<'static, Result<(), String>> + Send + Sy
 /// Each round draws a parent from those that lead on some validation example, runs it on a few
 /// training examples, and has one of its texts rewritten from the traces. A child that does better
 /// on those examples is scored on all validation examples, and may be merged with another line.
-/// No texts are evaluated twice on one example.
+/// With many validation examples, up to three rewrites are made before that scoring. No texts are
+/// evaluated twice on one example.
 #[derive(Clone)]
 #[must_use]
 pub struct Optimiser {

@@ -13,6 +13,8 @@ use crate::{
     Candidate, Evaluation, EvolveError, EvolveErrorKind, Progress, Reflection, Search, Stop, Texts,
 };
 
+/// Rewrites between two validations.
+const MAX_STEPS: usize = 3;
 const MAX_FAILED_REFLECTIONS: u32 = 4;
 /// Reflections in a row that may give nothing new to evaluate.
 const MAX_BARREN_REFLECTIONS: u32 = 20;
@@ -81,6 +83,10 @@ impl<'a, 'e, E: Serialize + Sync> Run<'a, 'e, E> {
                 other => other?,
             }
         };
+        // Stopping for lack of anything new means little if the evaluator has stopped answering.
+        if stop == Stop::Stalled && self.scorer.seems_down() {
+            return Err(self.scorer.outage());
+        }
         Ok(Search {
             candidates: self.pool,
             stop,
@@ -126,8 +132,7 @@ impl<'a, 'e, E: Serialize + Sync> Run<'a, 'e, E> {
         (self.validation, scores) =
             scored.filter_map(|(&example, found)| Some((example, found?.score))).unzip();
         if scores.is_empty() {
-            let last = &self.scorer.last_failure;
-            return Err(EvolveError::unavailable(format!("no example could be scored: {last}")));
+            return Err(self.scorer.outage());
         }
         self.push(texts, Vec::new(), scores);
         Ok(())
@@ -136,6 +141,9 @@ impl<'a, 'e, E: Serialize + Sync> Run<'a, 'e, E> {
     /// Where a child has no score, it is taken to be no different from its first parent.
     async fn add(&mut self, texts: Texts, parents: Vec<usize>) -> Result<(), EvolveError> {
         let evaluations = self.scorer.score(&texts, &self.validation).await?;
+        if evaluations.iter().all(Option::is_none) {
+            return Err(self.scorer.outage());
+        }
         let scores = evaluations.iter().zip(&self.pool[parents[0]].scores);
         let scores = scores.map(|(found, &inherited)| score_or(found, inherited)).collect();
         self.push(texts, parents, scores);
@@ -153,9 +161,9 @@ impl<'a, 'e, E: Serialize + Sync> Run<'a, 'e, E> {
         (self.scorer.listener)(&progress);
     }
 
-    fn drop_rewrite(&self, reason: &str) -> Result<bool, EvolveError> {
+    fn drop_rewrite(&self, reason: &str) -> Result<Option<Texts>, EvolveError> {
         self.tell(Progress::Dropped(reason.into()));
-        Ok(false)
+        Ok(None)
     }
 
     /// The next training examples of a shuffled pass over them all.
@@ -175,20 +183,50 @@ impl<'a, 'e, E: Serialize + Sync> Run<'a, 'e, E> {
         batch.into_iter().map(|index| &train[index]).collect()
     }
 
-    /// Rewrites one text of one parent. Returns whether that gave a new candidate.
+    fn has_room_for(&self, calls: usize) -> bool {
+        self.scorer.calls + (calls + self.validation.len()) as u64 <= self.scorer.max_calls
+    }
+
+    /// Builds on one parent. Returns whether that gave a new candidate.
+    ///
+    /// Validation is most of the cost. Where it takes as much as several rewrites do, that many are
+    /// tried, each on the last that was accepted, before it is paid for.
     async fn mutate(&mut self) -> Result<bool, EvolveError> {
         // A child that could not be validated would be paid for in vain.
-        if self.scorer.calls + self.validation.len() as u64 >= self.scorer.max_calls {
+        if !self.has_room_for(1) {
             return Err(CapReached.into());
         }
         let parent = pareto::choose(&self.pool, &mut self.rng);
-        let (mut texts, batch) = (self.pool[parent].texts.clone(), self.minibatch());
+        let cost = 2 * self.settings.minibatch.min(self.train.len());
+        let mut child = None;
+        for _ in 0..(self.validation.len() / cost).clamp(1, MAX_STEPS) {
+            let texts = child.clone().unwrap_or_else(|| self.pool[parent].texts.clone());
+            child = self.rewrite(parent, texts).await?.or(child);
+            if self.perfect_in_a_row > 0
+                || self.reason_to_stop().is_some()
+                || !self.has_room_for(cost)
+            {
+                break;
+            }
+        }
+        let Some(child) = child else { return Ok(false) };
+        self.perfect_in_a_row = 0;
+        self.add(child, vec![parent]).await.map(|()| true)
+    }
+
+    /// `texts` with one of them rewritten, if that does better on the next minibatch.
+    async fn rewrite(
+        &mut self,
+        parent: usize,
+        mut texts: Texts,
+    ) -> Result<Option<Texts>, EvolveError> {
+        let batch = self.minibatch();
         let found = self.scorer.score(&texts, &batch).await?;
         let (batch, before): (Vec<_>, Vec<_>) =
             batch.into_iter().zip(found).filter_map(|(example, it)| Some((example, it?))).unzip();
         if before.iter().all(|evaluation| self.is_perfect(evaluation.score)) {
             self.perfect_in_a_row += 1;
-            return Ok(false);
+            return Ok(None);
         }
         self.perfect_in_a_row = 0;
 
@@ -197,7 +235,7 @@ impl<'a, 'e, E: Serialize + Sync> Run<'a, 'e, E> {
         let mut reflection = Reflection::new(&name, texts.clone(), before.clone());
         reflection.refusal.clone_from(&self.refusal);
         self.barren_in_a_row += 1;
-        let Some(text) = self.reflect(&reflection).await? else { return Ok(false) };
+        let Some(text) = self.reflect(&reflection).await? else { return Ok(None) };
         let is_unchanged = text.trim() == reflection.text().trim();
         texts.insert(name, text);
         if is_unchanged || self.pool.iter().any(|known| known.texts == texts) {
@@ -216,7 +254,7 @@ impl<'a, 'e, E: Serialize + Sync> Run<'a, 'e, E> {
         if !is_better {
             return self.drop_rewrite("it did no better on the examples that it was written from");
         }
-        self.add(texts, vec![parent]).await.map(|()| true)
+        Ok(Some(texts))
     }
 
     async fn reflect(&mut self, reflection: &Reflection) -> Result<Option<String>, EvolveError> {

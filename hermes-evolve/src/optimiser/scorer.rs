@@ -25,7 +25,7 @@ pub(crate) struct Scorer<'a, E> {
     /// `None` was left out.
     known: HashMap<String, Option<Evaluation>>,
     failures_in_a_row: u32,
-    pub(crate) last_failure: String,
+    last_failure: String,
 }
 
 impl<'a, E: Serialize + Sync> Scorer<'a, E> {
@@ -125,12 +125,16 @@ impl<'a, E: Serialize + Sync> Scorer<'a, E> {
         };
         self.known.insert(key.into(), evaluation);
         (self.listener)(&Progress::Evaluated(self.calls));
-        if self.failures_in_a_row >= MAX_FAILURES {
-            let last = &self.last_failure;
-            let message =
-                format!("{MAX_FAILURES} evaluations in a row failed, the last with: {last}");
-            return Err(EvolveError::unavailable(message));
-        }
-        Ok(())
+        if self.failures_in_a_row >= MAX_FAILURES { Err(self.outage()) } else { Ok(()) }
+    }
+
+    /// Whether more than one example has failed since the last score.
+    pub(super) fn seems_down(&self) -> bool {
+        self.failures_in_a_row as usize > TRIES
+    }
+
+    pub(crate) fn outage(&self) -> EvolveError {
+        let last = &self.last_failure;
+        EvolveError::unavailable(format!("too many evaluations failed, the last with: {last}"))
     }
 }

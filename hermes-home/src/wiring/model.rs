@@ -190,24 +190,27 @@ pub(super) async fn side_provider(
     Ok(built.inspect_err(warn).ok())
 }
 
-/// The provider that a section names, or else the conversation's own, without fallbacks. `model`
-/// takes the place of the section's, and `wrap` sees each attempt at a request.
+/// For each section, the provider that it names, without fallbacks. A model that is given with it
+/// takes the place of its own, and those with neither share the conversation's. `wrap` sees each
+/// attempt at a request.
 #[cfg(feature = "evolve")]
 pub(super) fn wrapped(
     home: &Home,
-    section: &str,
-    model: Option<String>,
+    sections: &[(&str, Option<&str>)],
     wrap: build::Wrap<'_>,
-) -> Result<Arc<dyn Provider>, HomeError> {
-    let options = RunOptions::default();
-    let unset = || Section { key: section.into(), ..Section::default() };
-    let mut settings = Section::read(home.config(), section)?.unwrap_or_else(unset);
-    settings.model = model.or(settings.model);
-    let route = match Route::side(home, &options, settings)? {
-        Some(route) => route,
-        None => Route::main(home, &options)?,
+) -> Result<Vec<Arc<dyn Provider>>, HomeError> {
+    let (options, tuning) = (RunOptions::default(), Tuning::read(home)?);
+    let main = build::build_wrapped(home, &Route::main(home, &options)?, tuning, wrap)?;
+    let provider = |&(section, model): &(&str, Option<&str>)| {
+        let unset = || Section { key: section.into(), ..Section::default() };
+        let mut settings = Section::read(home.config(), section)?.unwrap_or_else(unset);
+        settings.model = model.map(Into::into).or(settings.model);
+        match Route::side(home, &options, settings)? {
+            Some(route) => build::build_wrapped(home, &route, tuning, wrap),
+            None => Ok(main.clone()),
+        }
     };
-    build::build_wrapped(home, &route, Tuning::read(home)?, wrap)
+    sections.iter().map(provider).collect()
 }
 
 fn fallback_sections(home: &Home) -> Result<Vec<Section>, HomeError> {

@@ -13,7 +13,7 @@ pub(super) use self::options::KEYS;
 use self::options::Settings;
 pub use self::options::{EvolveOptions, EvolveSource};
 pub use self::plan::{EvolvePlan, Evolved};
-use crate::{Home, HomeError, HomeErrorKind};
+use crate::{Health, Home, HomeError, HomeErrorKind};
 
 const SOUL: &str = "SOUL.md";
 /// The size of a set that a model makes up, or fills up.
@@ -27,6 +27,8 @@ impl Home {
         options: &EvolveOptions,
     ) -> Result<EvolvePlan, HomeError> {
         let settings = Settings::read(self, options)?;
+        let serious = self.check_config().into_iter().filter(|it| it.health >= Health::Warning);
+        serious.for_each(|check| self.warn(check.message));
         let skills = self.skills()?;
         let (subject, file) = match skills.find(name).await {
             Err(_) if is_soul(name) => self.soul_subject()?,
@@ -45,10 +47,10 @@ impl Home {
 
         let meter = Meter::default().with_max_calls(settings.max_calls);
         let meter = meter.with_max_cost_usd(settings.max_cost_usd);
-        let model = |role, name: &Option<String>| models::build(self, role, name.clone(), &meter);
-        let mut evolution = Evolution::new(subject, model("task", &options.task_model)?)
-            .with_reflection_model(model("reflection", &options.reflection_model)?)
-            .with_judge_model(model("judge", &options.judge_model)?)
+        let [task, reflection, judge] = models::build(self, options, &meter)?;
+        let mut evolution = Evolution::new(subject, task)
+            .with_reflection_model(reflection)
+            .with_judge_model(judge)
             .with_meter(meter.clone())
             .with_metric(options.metric.clone())
             .with_cases(cases)

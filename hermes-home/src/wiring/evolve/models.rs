@@ -8,28 +8,35 @@ use hermes_core::Provider;
 use hermes_core::providers::{ChatRequest, ChatStream, ModelInfo, ProviderError};
 use hermes_evolve::Meter;
 
-use crate::{Home, HomeError};
+use crate::{EvolveOptions, Home, HomeError};
 
-/// The model of `auxiliary.evolve_ROLE`, else the main one. It has no fallback, since scores from
-/// two models could not be compared.
+/// The task, reflection and judge models. They have no fallbacks, since scores from two models
+/// could not be compared.
 pub(super) fn build(
     home: &Home,
-    role: &str,
-    name: Option<String>,
+    options: &EvolveOptions,
     meter: &Meter,
-) -> Result<impl Provider + 'static, HomeError> {
-    let (config, section) = (home.config(), format!("auxiliary.evolve_{role}"));
-    let max_tokens = config.get::<NonZeroU32>(&format!("{section}.max_tokens"))?;
-    let of_main = if role == "task" { config.get("model.max_tokens")? } else { None };
-    Ok(Tuned {
-        model: crate::wiring::model::wrapped(home, &section, name, &|model| meter.wrap(model))?,
-        temperature: config.get("model.temperature")?,
-        max_tokens: max_tokens.or(of_main).map(u32::from),
-    })
+) -> Result<[Tuned; 3], HomeError> {
+    let sections = [
+        ("auxiliary.evolve_task", options.task_model.as_deref()),
+        ("auxiliary.evolve_reflection", options.reflection_model.as_deref()),
+        ("auxiliary.evolve_judge", options.judge_model.as_deref()),
+    ];
+    let models = crate::wiring::model::wrapped(home, &sections, &|model| meter.wrap(model))?;
+    let config = home.config();
+    let tuned = |at: usize, max_tokens: Option<NonZeroU32>| {
+        let own = config.get(&format!("{}.max_tokens", sections[at].0))?;
+        Ok::<_, HomeError>(Tuned {
+            model: models[at].clone(),
+            temperature: config.get("model.temperature")?,
+            max_tokens: own.or(max_tokens).map(u32::from),
+        })
+    };
+    Ok([tuned(0, config.get("model.max_tokens")?)?, tuned(1, None)?, tuned(2, None)?])
 }
 
 /// Puts the config's settings into each request, as the embedded model has none of its own.
-struct Tuned {
+pub(super) struct Tuned {
     model: Arc<dyn Provider>,
     temperature: Option<f64>,
     max_tokens: Option<u32>,

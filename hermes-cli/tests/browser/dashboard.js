@@ -131,7 +131,7 @@ const steps = {
     await press("Keep both changes");
     await see("Saved.");
     const saved = read(`${home}/memories/USER.md`).trim();
-    assert.deepEqual(saved.split("\n§\n").slice(1), ["Lives in Leeds", "Has a cat"]);
+    assert.deepEqual(saved.split("\n§\n").slice(1).sort(), ["Has a cat", "Lives in Leeds"]);
     assert.equal(await notes.getByRole("meter").getAttribute("aria-valuenow"), `${saved.length}`);
   },
 

@@ -48,6 +48,10 @@ class Editor:
         return "".join(update.content.text for update in self.of(kind))
 
 
+def text_block(text: str) -> Any:
+    return schema.TextContentBlock(type="text", text=text)
+
+
 def start(editor: Editor) -> AbstractAsyncContextManager[Any]:
     agent: AbstractAsyncContextManager[Any] = acp.spawn_agent_process(
         editor, HERMES, "acp", env=dict(os.environ)
@@ -69,7 +73,7 @@ async def first_run() -> str:
         async def say(text: str) -> str:
             editor.updates.clear()
             editor.spoke.clear()
-            end = await agent.prompt(session_id=session, prompt=[acp.text_block(text)])
+            end = await agent.prompt(session_id=session, prompt=[text_block(text)])
             return str(end.stop_reason)
 
         assert await say("hello") == "end_turn"
@@ -117,7 +121,7 @@ async def second_run(session: str) -> None:
         assert editor.text("user_message_chunk").startswith("helloeditclean")
         assert editor.text().startswith("Hello from the model.")
         assert len(editor.of("tool_call")) == len(editor.of("tool_call_update")) == 5
-        end = await agent.prompt(session_id=session, prompt=[acp.text_block("hello")])
+        end = await agent.prompt(session_id=session, prompt=[text_block("hello")])
         assert end.stop_reason == "end_turn"
 
 

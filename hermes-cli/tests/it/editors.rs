@@ -4,6 +4,7 @@ use std::io::{BufRead, BufReader, Lines, Write};
 use std::process::{Child, ChildStdout, Command, Stdio};
 
 use hermes_testkit::{ModelServer, Reply, mcp_command};
+use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
 use crate::support::{Run, Sandbox, said};
@@ -25,6 +26,7 @@ fn model() -> ModelServer {
             "clean" => Reply::call("terminal", json!({"command": "rm -rf build"})),
             "add" => Reply::call("mcp__sums__add", json!({"a": 40, "b": 2})),
             "plan" => Reply::call("todo", json!({"todos": [{"id": "1", "content": "Read it"}]})),
+            "delegate" => Reply::call("delegate_task", json!({"goal": "clean"})),
             "stall" => Reply::text("Let me think ").then_stall(),
             "fail" => Reply::error(400, "no such model"),
             "The" => Reply::text("Noted."),
@@ -225,6 +227,29 @@ fn a_cancel_or_a_hang_up_ends_the_turn_and_approves_nothing() {
     assert_eq!(editor.updates("tool_call")[0]["kind"], "execute");
     editor.hang_up();
     assert!(sandbox.work().join("build").exists());
+}
+
+#[test]
+fn a_sub_agent_asks_the_editor_too_and_a_signal_ends_the_server() {
+    let server = model();
+    let sandbox = Sandbox::with_model(&server, NO_LEARNING);
+    std::fs::create_dir(sandbox.work().join("build")).unwrap();
+    let (mut editor, session) = Peer::editor(&sandbox);
+    editor.send("session/prompt", prompt(&session, "delegate"));
+    let asked = editor.until(|message| message["method"] == "session/request_permission");
+    assert_eq!(asked["params"]["sessionId"], session);
+    assert_eq!(
+        asked["params"]["toolCall"]["toolCallId"],
+        editor.updates("tool_call")[1]["toolCallId"]
+    );
+    let result = json!({"outcome": {"outcome": "selected", "optionId": "allow_once"}});
+    editor.write(json!({"jsonrpc": "2.0", "id": asked["id"], "result": result}).to_string());
+    assert_eq!(editor.answer()["result"]["stopReason"], "end_turn");
+    assert!(!sandbox.work().join("build").exists());
+
+    let (_open, process) = (editor.child.stdin.take(), Pid::from_child(&editor.child));
+    kill_process(process, Signal::TERM).unwrap();
+    assert!(editor.child.wait().unwrap().success());
 }
 
 #[test]

@@ -94,6 +94,13 @@ impl Agent {
     }
 }
 
+/// An agent equals its clones, and no other.
+impl PartialEq for Agent {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
 impl fmt::Debug for Agent {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Agent").field("model", &self.model().name).finish_non_exhaustive()

@@ -41,6 +41,7 @@ impl SessionBuilder {
             without_tools: Default::default(),
             budget: agent.0.budget,
             approver: agent.0.approver.clone(),
+            hooks: agent.0.hooks.clone(),
             on_notice: None,
             extensions: Vec::new(),
             ancestors: Vec::new(),
@@ -129,6 +130,12 @@ impl SessionBuilder {
     /// Replaces the agent's approver for this session.
     pub fn approver(mut self, approver: impl Approver + 'static) -> Self {
         self.options.approver = Some(Arc::new(approver));
+        self
+    }
+
+    /// Adds a hook for this session and its sub-agents. It runs after the agent's own.
+    pub fn hook(mut self, hook: impl crate::Hook + 'static) -> Self {
+        self.options.hooks.push(Arc::new(hook));
         self
     }
 

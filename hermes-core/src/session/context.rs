@@ -33,6 +33,7 @@ pub(crate) struct Options {
     pub(crate) without_tools: Names,
     pub(crate) budget: Budget,
     pub(crate) approver: Option<Arc<dyn Approver>>,
+    pub(crate) hooks: Vec<Arc<dyn crate::Hook>>,
     pub(crate) on_notice: Option<Arc<dyn Fn(Notice) + Send + Sync>>,
     pub(crate) extensions: Vec<Arc<dyn Any + Send + Sync>>,
     /// The sessions that delegated to this one, the user's own first.

@@ -42,7 +42,7 @@ impl Run {
 
         while !waiting.is_empty() {
             // Without hooks nothing acts before the start is recorded, and one write does for both.
-            if !turn.session.agent.0.hooks.is_empty() {
+            if !turn.session.options.hooks.is_empty() {
                 self.journal.set_waiting(ids(&waiting));
                 self.journal.commit().await?;
             }
@@ -117,7 +117,7 @@ async fn admit(turn: &Arc<TurnContext>, Checked { call, arguments }: &mut Checke
         };
         *arguments = Err(format!("Unknown tool `{name}`. {instead}"));
     }
-    for hook in &turn.session.agent.0.hooks {
+    for hook in &turn.session.options.hooks {
         let Ok(value) = arguments else { return };
         let context = turn.tool_context().with_call_id(&call.id);
         match turn.work.run(guarded(hook.before_tool(call, value, &context))).await {
@@ -177,7 +177,7 @@ async fn after_hooks(
     mut result: ToolResult,
     context: &ToolContext,
 ) -> ToolResult {
-    for hook in &turn.session.agent.0.hooks {
+    for hook in &turn.session.options.hooks {
         let reason =
             match with_grace(context, GRACE, guarded(hook.after_tool(call, &mut result, context)))
                 .await

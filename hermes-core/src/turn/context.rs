@@ -91,7 +91,7 @@ impl TurnContext {
     ) -> Option<Result<ChatResponse, Error>> {
         let context = self.tool_context().with_cancel(cancel.clone());
         let response = cancel
-            .run(exchange.run(model, request, &self.session.agent.0.hooks, &context, events))
+            .run(exchange.run(model, request, &self.session.options.hooks, &context, events))
             .await;
         self.session.add_usage(model, exchange.usage());
         if let Some(cap) = self.meter.record(exchange.usage())

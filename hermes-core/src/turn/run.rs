@@ -218,7 +218,7 @@ impl Run {
             self.journal.window.observe(response.usage.input_tokens);
         } else if let Ok(Some(partial)) = tokio::time::timeout(
             GRACE,
-            exchange.partial(&self.turn.session.agent.0.hooks, &self.turn.tool_context()),
+            exchange.partial(&self.turn.session.options.hooks, &self.turn.tool_context()),
         )
         .await
         {

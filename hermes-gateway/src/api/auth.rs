@@ -57,6 +57,10 @@ async fn identify(state: &State, request: &Parts) -> Result<UserId> {
         .ok_or_else(|| refuse("no API key was sent; add the header `Authorization: Bearer KEY`"))?;
     if !state.is_owner_key(token) {
         let user = state.tokens.user_of(token).await?;
+        if user.is_some() && request.headers.contains_key(SESSION_KEY) {
+            let problem = "it needs the owner's key; give each user a token of their own";
+            return Err(ApiError::field("X-Hermes-Session-Key", problem));
+        }
         return user.ok_or_else(|| refuse("the API key is wrong, or has been revoked"));
     }
     match request.headers.get(SESSION_KEY).map(|name| name.to_str().map(str::trim)) {

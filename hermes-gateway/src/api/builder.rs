@@ -1,10 +1,10 @@
 //! Setting the API up, and what its requests share.
 
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
-use hermes_core::AgentFactory;
 use hermes_core::types::{CancelToken, Secret};
+use hermes_core::{AgentFactory, UserId};
 use hermes_cron::Jobs;
 use http::{HeaderName, HeaderValue, Method, Uri};
 use tokio::sync::{Notify, Semaphore};
@@ -43,6 +43,8 @@ pub(super) struct State {
     pub(super) max_body_bytes: usize,
     pub(super) max_runs: usize,
     pub(super) runs: Arc<Semaphore>,
+    /// The user of each turn that runs.
+    pub(super) running: Mutex<Vec<UserId>>,
     pub(super) requests: Semaphore,
     pub(super) followers: Arc<Semaphore>,
     pub(super) metrics: Metrics,
@@ -65,6 +67,7 @@ impl ApiBuilder {
             max_body_bytes: 10_000_000,
             max_runs: 10,
             runs: Arc::new(Semaphore::new(0)),
+            running: Mutex::default(),
             requests: Semaphore::new(MAX_REQUESTS),
             followers: Arc::new(Semaphore::new(MAX_FOLLOWERS)),
             metrics: Metrics::new(),
@@ -95,8 +98,13 @@ impl ApiBuilder {
     }
 
     /// Lists a group of tools under `/v1/toolsets`. It does not change what the agent has.
-    pub fn toolset(mut self, name: impl Into<String>, enabled: bool, tools: Vec<String>) -> Self {
-        self.state.toolsets.push(Toolset { name: name.into(), enabled, tools });
+    pub fn toolset(
+        mut self,
+        name: impl Into<String>,
+        tools: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Self {
+        let tools = tools.into_iter().map(Into::into).collect();
+        self.state.toolsets.push(Toolset { name: name.into(), enabled: true, tools });
         self
     }
 
@@ -114,7 +122,7 @@ impl ApiBuilder {
     }
 
     /// Limits the turns that this process runs at once; one more gets status 429. The default is
-    /// 10, and 0 means no limit.
+    /// 10, and 0 means no limit. One guest may have half of them.
     pub fn max_concurrent_runs(mut self, runs: usize) -> Self {
         self.state.max_runs = runs;
         self

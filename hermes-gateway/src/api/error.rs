@@ -110,6 +110,16 @@ impl ApiError {
         Self { is_final: true, ..self }
     }
 
+    /// Keeps from a guest the cause of a failure, which may name paths and hosts.
+    pub(super) fn shown_to(mut self, user: &hermes_core::UserId) -> Self {
+        if !user.is_owner() && matches!(self.status.as_u16(), 500 | 502) {
+            tracing::warn!(cause = self.detail.message, "a guest's request failed");
+            self.detail.message =
+                "the agent failed; its owner can find the cause in the log".into();
+        }
+        self
+    }
+
     pub(super) fn is_not_found(&self) -> bool {
         self.status == StatusCode::NOT_FOUND
     }

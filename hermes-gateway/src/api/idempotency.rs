@@ -5,8 +5,8 @@
 //! tool leaves no answer, so a retry runs it again.
 
 use std::convert::Infallible;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use axum::body::Body;
@@ -14,18 +14,19 @@ use axum::response::{IntoResponse, Response};
 use bytes::Bytes;
 use futures::StreamExt;
 use futures::channel::{mpsc, oneshot};
-use hermes_core::types::CancelToken;
+use hermes_core::types::{CancelToken, ToolCall};
+use hermes_core::{Hook, ToolContext, UserId, Veto, async_trait};
 use http::StatusCode;
 use http::response::Parts;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::Result;
 use super::call::Call;
 use super::error::ApiError;
 use super::records::{self, DAY, HEARTBEAT, LEASE, POLL, encode, sha256};
 use super::reply::SESSION_ID;
 use super::route::Route;
+use super::{Result, erasure};
 use crate::{Batch, GatewayErrorKind, GatewayStore};
 
 pub(super) const REPLAYED: &str = "idempotent-replayed";
@@ -35,14 +36,17 @@ const LARGEST_ANSWER: usize = 8 << 20;
 /// What a request's turn has done, which decides whether it may be done again.
 #[derive(Clone, Default)]
 pub(super) struct Effects {
-    /// Set when a tool starts.
-    acted: CancelToken,
+    acted: Arc<AtomicBool>,
     failed: Arc<AtomicBool>,
+    /// Set when the request was given up for dead, and must do no more.
+    pub(super) superseded: CancelToken,
+    pub(super) session: Arc<OnceLock<String>>,
+    claim: Option<Arc<Claim>>,
 }
 
 impl Effects {
     pub(super) fn note_action(&self) {
-        self.acted.cancel();
+        self.acted.store(true, Ordering::SeqCst);
     }
 
     /// Notes a failure. If tools have run, the client is told not to retry, which would run them again.
@@ -51,8 +55,32 @@ impl Effects {
         if self.has_acted() { error.without_retry() } else { error }
     }
 
+    pub(super) fn has_key(&self) -> bool {
+        self.claim.is_some()
+    }
+
+    /// With a key, a call that was refused for want of a record does not count.
     fn has_acted(&self) -> bool {
-        self.acted.is_cancelled()
+        self.claim.as_ref().map_or(&*self.acted, |claim| &claim.marked).load(Ordering::SeqCst)
+    }
+}
+
+/// Lets no tool run before the store says that one has.
+#[async_trait]
+impl Hook for Effects {
+    async fn before_tool(&self, _: &ToolCall, _: &mut Value, _: &ToolContext) -> Result<(), Veto> {
+        let Some(claim) = &self.claim else { return Ok(()) };
+        let mut version = claim.version.lock().await;
+        if !claim.marked.load(Ordering::SeqCst) {
+            let answer = claim.lost("its server stopped").await;
+            let batch = claim.answered(claim.hold(*version), answer, self);
+            *version = claim.store.commit(batch).await.map_err(|_| {
+                self.superseded.cancel();
+                Veto::new("it could not be recorded that the call starts")
+            })?;
+            claim.marked.store(true, Ordering::SeqCst);
+        }
+        Ok(())
     }
 }
 
@@ -67,12 +95,18 @@ struct Saved {
 /// One user's key, and the request that it came with.
 struct Claim {
     store: Arc<dyn GatewayStore>,
+    user: UserId,
     lease: String,
+    /// The key of the answer, which is null until there is one.
     answer: String,
     request: String,
+    /// The answer's version. Each write depends on it, so a holder that was replaced writes nothing.
+    version: tokio::sync::Mutex<u64>,
+    /// Whether the store knows that a tool has started.
+    marked: AtomicBool,
 }
 
-pub(super) async fn once(route: &'static Route, call: Call) -> Result<Response> {
+pub(super) async fn once(route: &'static Route, mut call: Call) -> Result<Response> {
     let Some(key) = call.header(HEADER)?.filter(|key| !key.is_empty()) else {
         return (route.handler)(call).await;
     };
@@ -80,15 +114,19 @@ pub(super) async fn once(route: &'static Route, call: Call) -> Result<Response> 
         return Err(ApiError::field(HEADER, "use at most 255 characters"));
     }
     let name = sha256(json!([call.user, key]).to_string());
-    let claim = Claim {
+    let claim = Arc::new(Claim {
         store: call.state.store.clone(),
+        user: call.user.clone(),
         lease: format!("lease/api/idempotent/{name}"),
         answer: format!("api/idempotent/{name}"),
         request: fingerprint(route, &call)?,
-    };
+        version: 0.into(),
+        marked: false.into(),
+    });
     if let Some(saved) = claim.take().await? {
         return replay(saved);
     }
+    call.effects.claim = Some(claim.clone());
     let (sender, response) = oneshot::channel();
     call.state.tasks.clone().spawn(claim.serve(route, call, sender));
     response.await.map_err(ApiError::internal)
@@ -116,13 +154,20 @@ impl Claim {
             if let Some(request) = records::read::<String>(&*self.store, &self.lease).await? {
                 self.check(&request)?;
                 tokio::time::sleep(POLL).await;
-            } else if let Some(saved) = records::read::<Saved>(&*self.store, &self.answer).await? {
+                continue;
+            }
+            let record = self.store.get(&self.answer).await?;
+            if let Some(saved) =
+                record.as_ref().map(records::decode::<Option<Saved>>).transpose()?.flatten()
+            {
                 return self.check(&saved.request).map(|()| Some(saved));
-            } else {
-                let first = self.hold().if_absent(&self.lease).if_absent(&self.answer);
-                match self.store.commit(first).await {
-                    Err(error) if error.kind() == GatewayErrorKind::Conflict => {}
-                    taken => return Ok(taken.map(|_| None)?),
+            }
+            let batch = self.hold(record.map(|record| record.version)).if_absent(&self.lease);
+            match self.store.commit(batch.put_for(&self.answer, encode(&()), DAY)).await {
+                Err(error) if error.kind() == GatewayErrorKind::Conflict => {}
+                taken => {
+                    *self.version.lock().await = taken?;
+                    return Ok(None);
                 }
             }
         }
@@ -136,8 +181,20 @@ impl Claim {
         Err(ApiError::new(StatusCode::UNPROCESSABLE_ENTITY, "idempotency_key_reused", message))
     }
 
-    fn hold(&self) -> Batch {
-        Batch::new().put_for(&self.lease, encode(&self.request), LEASE)
+    fn hold(&self, version: impl Into<Option<u64>>) -> Batch {
+        let batch = Batch::new().if_version(&self.answer, version);
+        batch.put_for(&self.lease, encode(&self.request), LEASE)
+    }
+
+    fn answered(&self, batch: Batch, answer: Value, effects: &Effects) -> Batch {
+        let session = effects.session.get().map_or("", String::as_str);
+        erasure::index(
+            batch.put_for(&self.answer, answer, DAY),
+            &self.user,
+            session,
+            &self.answer,
+            DAY,
+        )
     }
 
     fn saved(&self, head: &Parts, body: &[u8]) -> Value {
@@ -162,7 +219,12 @@ impl Claim {
         self.saved(&head, &axum::body::to_bytes(body, LARGEST_ANSWER).await.unwrap_or_default())
     }
 
-    async fn serve(self, route: &'static Route, call: Call, client: oneshot::Sender<Response>) {
+    async fn serve(
+        self: Arc<Self>,
+        route: &'static Route,
+        call: Call,
+        client: oneshot::Sender<Response>,
+    ) {
         let effects = call.effects.clone();
         let ended = CancelToken::new();
         let work = async {
@@ -171,14 +233,17 @@ impl Claim {
             answer
         };
         let ((head, body), ()) = tokio::join!(work, self.keep(&effects, &ended));
-        let mut batch = Batch::new().delete(&self.lease);
+        let version = *self.version.lock().await;
+        let mut batch = Batch::new().if_version(&self.answer, version).delete(&self.lease);
         let succeeded = head.status.is_success() && !effects.failed.load(Ordering::SeqCst);
         if succeeded || effects.has_acted() || head.status == StatusCode::ACCEPTED {
             let answer = match body.len() > LARGEST_ANSWER {
                 true => self.lost("its answer was too large to keep").await,
                 false => self.saved(&head, &body),
             };
-            batch = batch.put_for(&self.answer, answer, DAY);
+            batch = self.answered(batch, answer, &effects);
+        } else {
+            batch = batch.delete(&self.answer);
         }
         let patience = Duration::from_secs(300);
         if let Err(error) = records::commit_patiently(&*self.store, batch, patience).await {
@@ -186,23 +251,18 @@ impl Claim {
         }
     }
 
-    /// Renews the lease. From the first tool call on, it also leaves an answer for the case that
-    /// this process dies.
+    /// Renews the lease until the work has ended, or another request has taken the key.
     async fn keep(&self, effects: &Effects, ended: &CancelToken) {
-        let mut marked = false;
-        loop {
-            tokio::select! {
-                biased;
-                () = ended.cancelled() => return,
-                () = effects.acted.cancelled(), if !marked => marked = true,
-                () = tokio::time::sleep(HEARTBEAT) => {}
-            }
-            let mut batch = self.hold();
-            if marked {
-                batch = batch.put_for(&self.answer, self.lost("its server stopped").await, DAY);
-            }
-            if let Err(error) = self.store.commit(batch).await {
-                tracing::warn!(%error, "the lease on an idempotency key was not renewed");
+        while ended.run(tokio::time::sleep(HEARTBEAT)).await.is_some() {
+            let version = self.version.lock().await;
+            match self.store.commit(self.hold(*version)).await {
+                Ok(_) => {}
+                Err(error) if error.kind() == GatewayErrorKind::Conflict => {
+                    return effects.superseded.cancel();
+                }
+                Err(error) => {
+                    tracing::warn!(%error, "the lease on an idempotency key was not renewed")
+                }
             }
         }
     }

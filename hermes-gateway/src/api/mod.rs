@@ -21,6 +21,7 @@ mod auth;
 mod builder;
 mod call;
 mod dispatch;
+mod erasure;
 mod error;
 mod idempotency;
 mod metrics;
@@ -36,6 +37,7 @@ mod table;
 mod tokens;
 
 pub use builder::ApiBuilder;
+pub use erasure::{forget_sessions, forget_user};
 pub use service::{Api, Body};
 pub use tokens::{Token, Tokens};
 #[cfg(feature = "dashboard")]

@@ -40,8 +40,8 @@ impl Route {
         };
         let handler: Box<Handler> = Box::new(move |call| {
             Box::pin(async move {
-                let input = I::read(&call)?;
-                Ok(handler(call, input).await?.respond())
+                let (input, user) = (I::read(&call)?, call.user.clone());
+                Ok(handler(call, input).await.map_err(|error| error.shown_to(&user))?.respond())
             })
         });
         let (access, headers) = (Access::Owner, Vec::new());

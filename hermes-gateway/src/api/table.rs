@@ -101,7 +101,7 @@ fn for_owner() -> Vec<Route> {
         GET "/api/skills" => skills::list, "List or search the skills";
         POST "/api/skills" => skills::create, "Create a skill";
         GET "/api/skills/{name}" => skills::get, "Get a skill with its files";
-        PUT "/api/skills/{name}" => skills::save, "Replace one file of a skill";
+        PUT "/api/skills/{name}" => skills::save, "Write or remove one file of a skill";
         PATCH "/api/skills/{name}" => skills::pin, "Pin or unpin a skill";
         DELETE "/api/skills/{name}" => skills::archive, "Move a skill to the archive";
         GET "/api/skills/{name}/history" => versions::list, "List a skill's versions";

@@ -107,6 +107,21 @@ impl Tokens {
     }
 }
 
+/// Returns whether `user` had any token.
+pub(super) async fn revoke_all(
+    store: &dyn GatewayStore,
+    user: &UserId,
+) -> Result<bool, GatewayError> {
+    let mut found = false;
+    for record in RecordQuery::new(KEYS).all(store).await? {
+        if user.name() == Some(&*Token::read(&record)?.user) {
+            store.commit(Batch::new().delete(record.key)).await?;
+            found = true;
+        }
+    }
+    Ok(found)
+}
+
 impl fmt::Debug for Tokens {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Tokens").finish_non_exhaustive()

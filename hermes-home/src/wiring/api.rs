@@ -1,9 +1,11 @@
 //! The HTTP API, under the original's keys and variables.
 
+use std::fmt;
 use std::net::{SocketAddr, TcpListener};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::Duration;
 
-use hermes_core::AgentFactory;
+use hermes_core::{Agent, AgentFactory};
 use hermes_cron::Jobs;
 use hermes_gateway::api::{Api, ApiBuilder};
 use hermes_gateway::{GatewayStore, InMemoryGatewayStore};
@@ -23,11 +25,39 @@ pub(super) const KEYS: &[&str] = &[
 ];
 
 /// The HTTP API of a home, with its socket bound.
-#[derive(Debug)]
 pub struct ApiServer {
     api: Api,
+    agents: Arc<InUse>,
     listener: TcpListener,
     address: SocketAddr,
+}
+
+/// Remembers each agent that it has given out, so that all can be closed at the end.
+struct InUse {
+    factory: Arc<dyn AgentFactory>,
+    agents: Mutex<Vec<Agent>>,
+}
+
+#[async_trait::async_trait]
+impl AgentFactory for InUse {
+    async fn agent(&self) -> Result<Agent, hermes_core::Error> {
+        let agent = self.factory.agent().await?;
+        let mut agents = self.agents.lock().unwrap_or_else(PoisonError::into_inner);
+        if !agents.contains(&agent) {
+            agents.push(agent.clone());
+        }
+        Ok(agent)
+    }
+
+    async fn reload(&self) -> Result<(), hermes_core::Error> {
+        self.factory.reload().await
+    }
+}
+
+impl fmt::Debug for ApiServer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("ApiServer").field("address", &self.address).finish_non_exhaustive()
+    }
 }
 
 impl ApiServer {
@@ -36,37 +66,47 @@ impl ApiServer {
         self.address
     }
 
-    /// Answers requests until `stop` ends, and then lets turns finish for a few seconds.
+    /// Answers requests until `stop` ends, lets turns and background work finish, and closes the
+    /// agent's workspaces.
     pub async fn serve(
         self,
         stop: impl Future<Output = ()> + Send + 'static,
     ) -> Result<(), HomeError> {
-        self.api.serve(self.listener, stop).await.map_err(HomeError::other)
+        let served = self.api.serve(self.listener, stop).await;
+        let agents = self.agents.agents.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        for agent in agents {
+            let _ = tokio::time::timeout(Duration::from_secs(30), agent.settle()).await;
+            if let Err(error) = agent.close_env().await {
+                tracing::warn!(%error, "a workspace was not closed");
+            }
+        }
+        served.map_err(HomeError::other)
     }
 }
 
 impl Home {
-    /// Whether the gateway is to serve the API. `API_SERVER_KEY` alone turns it on.
+    /// Whether the gateway is to serve the API. Unless a setting says, `API_SERVER_KEY` turns it on.
     pub fn api_is_enabled(&self) -> Result<bool, HomeError> {
         match self.env().get("API_SERVER_ENABLED").map(|word| word.trim().to_lowercase()).as_deref()
         {
             Some("true" | "1" | "yes" | "on") => Ok(true),
             Some("false" | "0" | "no" | "off") => Ok(false),
             Some(_) => Err(wrong("API_SERVER_ENABLED: expected true or false")),
-            None if self.env().get("API_SERVER_KEY").is_some() => Ok(true),
-            None => self.config().section("platforms.api_server.enabled"),
+            None => {
+                let has_key = self.env().get("API_SERVER_KEY").is_some();
+                Ok(self.config().get("platforms.api_server.enabled")?.unwrap_or(has_key))
+            }
         }
     }
 
-    /// The API with this home's limits and names, but with no key and no allowed origin.
+    /// The API with this home's limits and names, but with no key, jobs or allowed origin.
     /// `factory` should build agents for the platform `api_server`.
     pub fn api_builder(
         &self,
         factory: Arc<dyn AgentFactory>,
         store: Arc<dyn GatewayStore>,
-        jobs: Option<Jobs>,
     ) -> Result<ApiBuilder, HomeError> {
-        let mut builder = jobs.into_iter().fold(Api::builder(factory, store), ApiBuilder::jobs);
+        let mut builder = Api::builder(factory, store);
         let profile = Some(self.dir().profile_name()).filter(|name| name != "default");
         if let Some(name) = setting(self, "model_name", |text| Some(text.to_owned()))?.or(profile) {
             builder = builder.model_name(name);
@@ -79,10 +119,18 @@ impl Home {
         if let Some(bytes) = largest {
             builder = builder.max_body_bytes(bytes.get());
         }
-        for toolset in self.toolsets("api_server")? {
-            builder = builder.toolset(toolset.name, toolset.enabled, toolset.tools);
+        for toolset in self.toolsets("api_server")?.into_iter().filter(|toolset| toolset.enabled) {
+            builder = builder.toolset(toolset.name, toolset.tools);
         }
         Ok(builder)
+    }
+
+    /// The store of the API's records, unless this home has never had one.
+    pub(crate) async fn api_records(&self) -> Result<Option<Arc<dyn GatewayStore>>, HomeError> {
+        match self.uses_database() || self.dir().join("gateway.db").exists() {
+            true => self.gateway_store().await.map(Some),
+            false => Ok(None),
+        }
     }
 
     /// Binds the API's socket, or gives `None` if the API is not [enabled](Self::api_is_enabled).
@@ -95,7 +143,9 @@ impl Home {
         if !self.api_is_enabled()? {
             return Ok(None);
         }
-        let api = guarded(self, self.api_builder(factory, store, jobs)?)?;
+        let agents = Arc::new(InUse { factory, agents: Mutex::default() });
+        let builder = self.api_builder(agents.clone(), store)?;
+        let api = guarded(self, jobs.into_iter().fold(builder, ApiBuilder::jobs))?;
         let (host, port) = place(self)?;
         let bound = TcpListener::bind((host.trim_matches(['[', ']']), port))
             .and_then(|listener| Ok((listener.local_addr()?, listener)));
@@ -112,7 +162,7 @@ impl Home {
                  and its key runs commands as you; keep it behind a proxy or firewall"
             ));
         }
-        Ok(Some(ApiServer { api, listener, address }))
+        Ok(Some(ApiServer { api, agents, listener, address }))
     }
 }
 
@@ -169,10 +219,7 @@ fn describe(home: &Home) -> Result<Option<String>, HomeError> {
         let home = own.clone();
         async move { home.agent(&Default::default()).await }
     });
-    guarded(
-        home,
-        home.api_builder(Arc::new(factory), Arc::new(InMemoryGatewayStore::new()), None)?,
-    )?;
+    guarded(home, home.api_builder(Arc::new(factory), Arc::new(InMemoryGatewayStore::new()))?)?;
     place(home)
         .map(|(host, port)| Some(format!("`hermes gateway run` serves http://{host}:{port}/v1")))
 }

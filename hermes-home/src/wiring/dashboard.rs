@@ -97,7 +97,7 @@ impl Home {
         };
         let (agents, jobs) = (agents(self), self.jobs().await?);
         let api =
-            self.api_builder(Arc::new(agents.clone()), self.gateway_store().await?, Some(jobs));
+            self.api_builder(Arc::new(agents.clone()), self.gateway_store().await?).map(|api| api.jobs(jobs));
         let builder = Dashboard::builder(api?.build().map_err(HomeError::other)?, password.clone());
         let named = (host.parse::<std::net::IpAddr>().is_err()).then(|| host.to_owned());
         let hosts = hosts(self)?.into_iter().chain(named);

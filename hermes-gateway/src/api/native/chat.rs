@@ -70,7 +70,7 @@ pub(in crate::api) async fn send(
     Json(request): Json<ChatRequest>,
 ) -> Result<OfRun<Json<ChatAnswer>>> {
     let answer = |running: Running| async {
-        let session_id = running.session.to_string();
+        let session_id = running.session.id().to_string();
         let outcome = running.outcome().await?;
         let completed = outcome.end == TurnEnd::Complete;
         Ok(Json(ChatAnswer {

@@ -20,6 +20,8 @@ struct Job {
     prompt: String,
     /// The guest whose it is, or null for the owner.
     user: Option<String>,
+    /// As the original stores it: its `kind`, and that kind's fields.
+    schedule: serde_json::Value,
     schedule_display: String,
     timezone: String,
     /// `scheduled`, `paused`, `running`, `completed` or `error`.
@@ -52,6 +54,7 @@ impl Job {
         Self {
             next_runs: jobs.upcoming(&job, NEXT_RUNS).iter().map(ToString::to_string).collect(),
             timezone: jobs.time_zone_of(&job),
+            schedule: serde_json::to_value(&job).unwrap_or_default()["schedule"].take(),
             state: job.state(),
             user: job.user.name().map(Into::into),
             schedule_display: job.schedule.to_string(),
@@ -166,6 +169,8 @@ pub(in crate::api) struct JobRequest {
     deliver: Option<String>,
     /// The skills that each run loads.
     skills: Option<Vec<String>>,
+    /// One skill, in place of `skills`.
+    skill: Option<String>,
     /// After how many runs it is removed.
     repeat: Option<u32>,
     enabled: Option<bool>,
@@ -176,8 +181,11 @@ impl From<JobRequest> for JobSpec {
         let mut spec = Self::default();
         (spec.name, spec.schedule, spec.prompt) = (request.name, request.schedule, request.prompt);
         (spec.timezone, spec.deliver) = (request.timezone, request.deliver);
-        (spec.skills, spec.repeat, spec.enabled) =
-            (request.skills, request.repeat, request.enabled);
+        (spec.skills, spec.repeat, spec.enabled) = (
+            request.skills.or(request.skill.map(|one| vec![one])),
+            request.repeat,
+            request.enabled,
+        );
         spec
     }
 }

@@ -93,7 +93,7 @@ pub(in crate::api) async fn create(
         StoredResponse::find(&call, &id).await?.carry_on(&mut plan)?;
     }
     let running = run::start(&call, plan, Client::Leaves).await?;
-    let (run_id, session_id) = (running.id.clone(), running.session.to_string());
+    let (run_id, session_id) = (running.id.clone(), running.session.id().to_string());
     Ok(Status(StartedRun { run_id, session_id, status: RunStatus::Started }))
 }
 

@@ -237,7 +237,13 @@ pub(in crate::api) async fn delete(call: Call, (): ()) -> Result<Json<Deleted>> 
     if !Entry::live(&call, Some(id.as_str())).await?.is_empty() {
         return Err(in_a_turn());
     }
-    call.sessions().await?.delete(&call.scope(), &Deletion::conversation(id)).await?;
+    let deleted = call.sessions().await?.delete(&call.scope(), &Deletion::conversation(id)).await?;
+    crate::api::forget_sessions(call.store(), &deleted).await?;
+    if let Some(memory) = call.agent().await?.memory_provider() {
+        for session in &deleted {
+            memory.discard(&session.user, &session.id).await?;
+        }
+    }
     Ok(Json(Deleted::new("hermes.session.deleted", call.id())))
 }
 

@@ -218,7 +218,9 @@ pub(in crate::api) async fn create(
 pub(in crate::api) struct SkillEdit {
     /// The file to write. The default is `SKILL.md`.
     path: Option<String>,
-    content: String,
+    /// Must be given. Null removes the file.
+    #[serde(deserialize_with = "Option::deserialize")]
+    content: Option<String>,
     /// The revision that was edited. If the skill has changed since, the status is 409.
     revision: String,
     /// Why, for the history.
@@ -231,7 +233,11 @@ pub(in crate::api) async fn save(
 ) -> Result<Json<SkillDetail>> {
     let (skills, path) = (call.skills().await?, edit.path.as_deref().unwrap_or(SkillFiles::MAIN));
     let as_read = skills.expecting(&edit.revision);
-    as_read.write_file(call.id(), path, edit.content, &person(edit.reason)).await?;
+    let author = person(edit.reason);
+    match edit.content {
+        Some(text) => as_read.write_file(call.id(), path, text, &author).await?,
+        None => as_read.remove_file(call.id(), path, &author).await?,
+    };
     detail(&skills, call.id()).await.map(Json)
 }
 

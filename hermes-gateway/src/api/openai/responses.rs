@@ -1,7 +1,7 @@
 //! `/v1/responses`.
 
 use futures::{StreamExt, stream};
-use hermes_core::SessionId;
+use hermes_core::Session;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Map, Value, json};
@@ -114,7 +114,7 @@ struct Responding {
     answer: Answer,
     writer: Writer,
     /// The session of a response that is to be stored.
-    store_in: Option<SessionId>,
+    store_in: Option<Session>,
     failure: Option<ApiError>,
 }
 
@@ -133,7 +133,7 @@ impl Responding {
                 StoredResponse::save(&self.call, session, &self.writer.response).await
             && self.failure.is_none()
         {
-            let error = self.call.effects.failed(error);
+            let error = self.call.effects.failed(error).shown_to(&self.call.user);
             self.writer.fail(error.clone());
             self.failure = Some(error);
         }

@@ -2,22 +2,21 @@
 
 use std::time::Duration;
 
-use hermes_core::types::Scope;
-use hermes_core::{SessionId, UserId};
+use hermes_core::{Session, UserId};
 use serde::{Deserialize, Serialize};
 
 use super::output::Response;
 use crate::Batch;
-use crate::api::Result;
 use crate::api::call::Call;
 use crate::api::error::ApiError;
 use crate::api::records::{self, DAY};
 use crate::api::run::{Mark, Place, Plan};
+use crate::api::{Result, erasure};
 
 #[derive(Serialize, Deserialize)]
 pub(in crate::api) struct StoredResponse {
     user: UserId,
-    /// Where its turn ended, if the agent stores sessions.
+    /// Where its turn ended, if that stored anything.
     mark: Option<Mark>,
     pub(super) response: Response,
 }
@@ -31,17 +30,11 @@ fn unknown() -> ApiError {
 }
 
 impl StoredResponse {
-    pub(super) async fn save(call: &Call, session: &SessionId, response: &Response) -> Result<()> {
-        let mut mark = None;
-        if let Some(sessions) = call.agent().await?.sessions() {
-            let stored = sessions.load(&Scope::User(call.user.clone()), session).await?;
-            mark = stored
-                .messages
-                .last()
-                .map(|last| Mark { session: session.clone(), message: last.id });
-        }
+    pub(super) async fn save(call: &Call, session: &Session, response: &Response) -> Result<()> {
+        let (mark, key) = (Mark::after_turn_of(session).await, key(&response.id));
         let stored = Self { user: call.user.clone(), mark, response: response.clone() };
-        let batch = Batch::new().put_for(key(&response.id), records::encode(&stored), DAY * 30);
+        let batch = Batch::new().put_for(&key, records::encode(&stored), DAY * 30);
+        let batch = erasure::index(batch, &call.user, session.id().as_str(), &key, DAY * 30);
         Ok(records::commit_patiently(call.store(), batch, Duration::from_secs(10)).await?)
     }
 
@@ -60,8 +53,9 @@ impl StoredResponse {
 
     /// Makes `plan` follow this response.
     pub(in crate::api) fn carry_on(self, plan: &mut Plan) -> Result<()> {
-        plan.place =
-            Place::After(self.mark.ok_or_else(|| ApiError::not_configured("session store"))?);
+        plan.place = Place::After(
+            self.mark.ok_or_else(|| ApiError::not_found("that response has no turn to follow"))?,
+        );
         plan.instructions = plan.instructions.take().or(self.response.instructions);
         Ok(())
     }

@@ -16,12 +16,12 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Ending, Kind, RunEvent};
-use crate::api::Result;
 use crate::api::builder::State;
 use crate::api::call::Call;
 use crate::api::error::ApiError;
 use crate::api::records::{self, DAY, LEASE, POLL, encode};
-use crate::{Batch, GatewayError, GatewayStore, RecordQuery};
+use crate::api::{Result, erasure};
+use crate::{Batch, GatewayError, GatewayErrorKind, GatewayStore, RecordQuery};
 
 const LEASES: &str = "lease/api/run/";
 
@@ -52,6 +52,10 @@ fn key(run: &str) -> String {
     format!("api/run/{run}")
 }
 
+fn lease(run: &str) -> String {
+    format!("{LEASES}{run}")
+}
+
 fn stop_key(run: &str) -> String {
     format!("api/stop/{run}")
 }
@@ -72,20 +76,39 @@ impl Entry {
     }
 
     async fn read(store: &dyn GatewayStore, id: &str) -> Result<Option<Self>, GatewayError> {
-        // The end is stored as the lease goes, so in this order no finished run looks abandoned.
-        if let Some(live) = records::read(store, &format!("{LEASES}{id}")).await? {
-            return Ok(Some(live));
-        }
-        let Some(mut entry) = records::read::<Self>(store, &key(id)).await? else {
-            return Ok(None);
-        };
-        if entry.last.is_none() {
+        loop {
+            if let Some(live) = records::read(store, &lease(id)).await? {
+                return Ok(Some(live));
+            }
+            let Some(record) = store.get(&key(id)).await? else { return Ok(None) };
+            let mut entry: Self = records::decode(&record)?;
+            if entry.last.is_some() {
+                return Ok(Some(entry));
+            }
+            // The verdict is stored, so a runner that was only stalled finds it, and stops.
             let error =
                 Some("the server that ran it stopped; its session can be carried on".into());
             let ending = Ending { error, code: Some("interrupted".into()), ..Ending::default() };
             entry.last = Some(entry.event(u32::MAX, Kind::Failed(ending)));
+            match store
+                .commit(entry.save(entry.unchanged(record.version).if_absent(lease(id))))
+                .await
+            {
+                Err(error) if error.kind() == GatewayErrorKind::Conflict => {}
+                saved => return saved.map(|_| Some(entry)),
+            }
         }
-        Ok(Some(entry))
+    }
+
+    /// If `key` is a run's: the prefixes of its other records that hold what was said.
+    pub(in crate::api) fn parts_of(key: &str) -> Vec<String> {
+        let parts = |run| vec![lease(run), format!("api/event/{run}/"), format!("api/ask/{run}/")];
+        key.strip_prefix("api/run/").map(parts).unwrap_or_default()
+    }
+
+    /// A batch that applies only while the stored entry is at `version`.
+    pub(super) fn unchanged(&self, version: u64) -> Batch {
+        Batch::new().if_version(key(&self.id), version)
     }
 
     /// The caller's runs that have not ended, in any process, oldest first.
@@ -118,24 +141,25 @@ impl Entry {
     }
 
     /// Saves `events`, if there are any.
-    pub(super) fn log(&self, events: &[RunEvent]) -> Batch {
+    pub(super) fn log(&self, batch: Batch, events: &[RunEvent]) -> Batch {
         match events.last() {
-            Some(last) => Batch::new().put_for(event_key(&self.id, last.seq), encode(&events), DAY),
-            None => Batch::new(),
+            Some(last) => batch.put_for(event_key(&self.id, last.seq), encode(&events), DAY),
+            None => batch,
         }
     }
 
     /// Adds the sign that it is still running.
     pub(super) fn renew(&self, batch: Batch) -> Batch {
         let batch = batch.renew(key(&self.id), DAY);
-        batch.put_for(format!("{LEASES}{}", self.id), encode(self), LEASE)
+        batch.put_for(lease(&self.id), encode(self), LEASE)
     }
 
     /// Adds the entry itself, at the run's start or end.
     pub(super) fn save(&self, batch: Batch) -> Batch {
         let batch = batch.put_for(key(&self.id), encode(self), DAY);
+        let batch = erasure::index(batch, &self.user, &self.session, &key(&self.id), DAY * 2);
         match self.last {
-            Some(_) => batch.delete(format!("{LEASES}{}", self.id)),
+            Some(_) => batch.delete(lease(&self.id)),
             None => self.renew(batch),
         }
     }
@@ -175,6 +199,9 @@ async fn next_page(
     seq: u32,
 ) -> Result<Option<Vec<RunEvent>>, GatewayError> {
     let Some(entry) = Entry::read(store, id).await? else { return Ok(None) };
+    if entry.last.as_ref().is_some_and(|last| last.seq <= seq) {
+        return Ok(None);
+    }
     let query = RecordQuery::new(format!("api/event/{id}/")).after(event_key(id, seq)).limit(100);
     let mut page: Vec<RunEvent> = Vec::new();
     for record in store.list(&query).await? {

@@ -4,12 +4,13 @@ mod asking;
 mod event;
 mod ledger;
 mod plan;
+mod room;
 mod runner;
 
 use futures::Stream;
 use hermes_core::types::CancelToken;
-use hermes_core::{Outcome, SessionId};
-use tokio::sync::{TryAcquireError, mpsc};
+use hermes_core::{Outcome, Session};
+use tokio::sync::mpsc;
 
 pub(super) use asking::Waiting;
 pub(super) use event::{Ending, Kind, RunEvent, RunUsage};
@@ -20,6 +21,7 @@ use super::call::Call;
 use super::error::ApiError;
 use super::reply::OfRun;
 use super::{Result, records};
+use crate::Batch;
 use asking::Asker;
 use runner::Runner;
 
@@ -43,24 +45,22 @@ pub(super) enum Update {
 /// The client's end of a run. Dropping it cancels the run, unless the client [leaves](Client::Leaves).
 pub(super) struct Running {
     pub(super) id: String,
-    pub(super) session: SessionId,
+    pub(super) session: Session,
     updates: mpsc::UnboundedReceiver<Update>,
     stop: Option<CancelToken>,
 }
 
 pub(super) async fn start(call: &Call, plan: Plan, client: Client) -> Result<Running> {
     let state = &call.state;
-    let permit = state.runs.clone().try_acquire_owned().map_err(|error| match error {
-        TryAcquireError::Closed => ApiError::shutting_down(),
-        TryAcquireError::NoPermits => ApiError::busy(format!(
-            "the limit of {} turns at once is reached; try again shortly",
-            state.max_runs
-        )),
-    })?;
+    let permit = room::Room::take(state, &call.user)?;
     let id = records::random_id("run_")?;
     let (events, asked) = mpsc::unbounded_channel();
     let asker = Asker { state: state.clone(), run: id.clone(), events };
-    let (session, message) = plan.open(call, (client != Client::Waits).then_some(asker)).await?;
+    // The answer to a client that leaves is saved at once, so its key needs no guard.
+    let guard = (client != Client::Leaves && call.effects.has_key()).then(|| call.effects.clone());
+    let (session, message) =
+        plan.open(call, (client != Client::Waits).then_some(asker), guard).await?;
+    call.effects.session.get_or_init(|| session.id().to_string());
 
     let entry = Entry {
         id: id.clone(),
@@ -71,15 +71,15 @@ pub(super) async fn start(call: &Call, plan: Plan, client: Client) -> Result<Run
     };
     let first = entry.event(1, Kind::Started { input: message.own_text().into() });
     let logged = if client == Client::Leaves { std::slice::from_ref(&first) } else { &[] };
-    state.store.commit(entry.save(entry.log(logged))).await?;
+    let version = state.store.commit(entry.save(entry.log(Batch::new(), logged))).await?;
 
     let (sender, updates) = mpsc::unbounded_channel();
     drop(sender.send(Update::Event(first)));
     let stop = state.closing.child();
     let stays = client != Client::Leaves;
-    let runner = Runner::new(call, entry, stop.clone(), stays.then_some(sender));
+    let runner = Runner::new(call, entry, version, stop.clone(), stays.then_some(sender));
     state.tasks.spawn(runner.run(session.stream(message), asked, permit));
-    Ok(Running { id, session: session.id().clone(), updates, stop: stays.then_some(stop) })
+    Ok(Running { id, session, updates, stop: stays.then_some(stop) })
 }
 
 impl Running {
@@ -109,7 +109,7 @@ impl Running {
     where
         F: Future<Output = Result<R>>,
     {
-        OfRun { session: self.session.clone(), run: self.id.clone(), reply: reply(self).await }
+        OfRun { session: self.session.id().clone(), run: self.id.clone(), reply: reply(self).await }
     }
 }
 

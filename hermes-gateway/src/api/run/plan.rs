@@ -1,7 +1,7 @@
 //! Which session a turn runs in.
 
-use hermes_core::memory::MemoryErrorKind;
-use hermes_core::types::{MessageId, Scope, Text};
+use hermes_core::memory::{MemoryErrorKind, StoredMessage};
+use hermes_core::types::{Scope, Text};
 use hermes_core::{ErrorKind, Message, Session, SessionId};
 use serde::{Deserialize, Serialize};
 
@@ -9,6 +9,7 @@ use super::asking::Asker;
 use crate::api::Result;
 use crate::api::call::Call;
 use crate::api::error::ApiError;
+use crate::api::idempotency::Effects;
 use crate::api::records::{self, LEASE};
 use crate::{Batch, GatewayErrorKind};
 
@@ -33,21 +34,44 @@ pub(in crate::api) enum Place {
     After(Mark),
 }
 
-/// A point in a session.
+/// A point in a session. It holds no message's id, as those change when a store is copied.
 #[derive(Serialize, Deserialize)]
 pub(in crate::api) struct Mark {
-    pub(in crate::api) session: SessionId,
-    pub(in crate::api) message: MessageId,
+    session: SessionId,
+    /// How many messages the context had, and the digest of the last.
+    length: usize,
+    last: String,
+}
+
+fn digest(message: &Message) -> String {
+    records::sha256(format!("{}\n{}", message.role.as_str(), message.text()))
 }
 
 impl Mark {
+    /// The end of the last turn that was run through this handle.
+    pub(in crate::api) async fn after_turn_of(session: &Session) -> Option<Self> {
+        let messages = session.messages().await;
+        Some(Self {
+            session: session.id().clone(),
+            length: messages.len(),
+            last: digest(messages.last()?),
+        })
+    }
+
     /// The messages up to the mark, or `None` if the caller has won the right to add to them in place.
     async fn copy(&self, call: &Call, must_copy: bool) -> Result<Option<Vec<Message>>> {
         let (store, scope) = (call.sessions().await?, Scope::User(call.user.clone()));
         let mut messages = store.load(&scope, &self.session).await?.messages;
-        if !must_copy && messages.last().is_some_and(|last| last.id == self.message) {
+        let is_last = |stored: &StoredMessage| digest(&stored.message) == self.last;
+        let mut length = self.length;
+        if !messages.get(length.saturating_sub(1)).is_some_and(is_last) {
+            // The context has been shortened since.
+            messages = store.transcript(&scope, &self.session).await?;
+            let undone = || ApiError::not_found("that response's turn is no longer in its session");
+            length = messages.iter().rposition(is_last).ok_or_else(undone)? + 1;
+        } else if !must_copy && messages.len() == length {
             // The claim need only last until the winner's message is stored.
-            let key = format!("lease/api/after/{}/{}", self.session, self.message);
+            let key = format!("lease/api/after/{}/{length}/{}", self.session, self.last);
             let claim =
                 Batch::new().if_absent(&key).put_for(&key, records::encode(&true), LEASE * 3);
             match call.store().commit(claim).await {
@@ -55,11 +79,7 @@ impl Mark {
                 claimed => return Ok(claimed.map(|_| None)?),
             }
         }
-        if !messages.iter().any(|stored| stored.id == self.message) {
-            messages = store.transcript(&scope, &self.session).await?;
-        }
-        messages.retain(|stored| stored.id <= self.message);
-        Ok(Some(messages.into_iter().map(|stored| stored.message).collect()))
+        Ok(Some(messages.into_iter().take(length).map(|stored| stored.message).collect()))
     }
 }
 
@@ -75,6 +95,7 @@ impl Plan {
         self,
         call: &Call,
         asker: Option<Asker>,
+        guard: Option<Effects>,
     ) -> Result<(Session, Message)> {
         let Self { place, history, instructions, mut message } = self;
         let instructions = instructions.filter(|text| !text.trim().is_empty());
@@ -86,6 +107,9 @@ impl Plan {
             let mut builder = agent.session().user(call.user.clone()).source(SOURCE);
             if let Some(asker) = asker.clone() {
                 builder = builder.approver(asker);
+            }
+            if let Some(guard) = guard.clone() {
+                builder = builder.hook(guard);
             }
             instructions.iter().fold(builder, |builder, text| builder.instructions(text))
         };
@@ -100,7 +124,14 @@ impl Plan {
                 Err(error) if error.kind() == ErrorKind::NotFound => {
                     match builder().id(id.clone()).history(history).start().await {
                         // Another request was quicker, or the session is somebody else's.
-                        Err(error) if is_taken(&error) => builder().resume(id).await,
+                        Err(error) if is_taken(&error) => match builder().resume(id).await {
+                            Err(error) if error.kind() == ErrorKind::NotFound => {
+                                return Err(ApiError::forbidden(
+                                    "another user has this session id; choose another",
+                                ));
+                            }
+                            resumed => resumed,
+                        },
                         started => started,
                     }
                 }

@@ -6,10 +6,11 @@ use std::time::Duration;
 use hermes_core::types::{CancelToken, Usage};
 use hermes_core::{Event, Outcome, Turn, TurnEnd};
 use http::StatusCode;
-use tokio::sync::OwnedSemaphorePermit;
+
 use tokio::sync::mpsc::{UnboundedReceiver, UnboundedSender};
 use tokio::time::Instant;
 
+use super::room::Room;
 use super::{Ending, Entry, Kind, RunEvent, Update};
 use crate::api::Result;
 use crate::api::builder::State;
@@ -17,7 +18,7 @@ use crate::api::call::Call;
 use crate::api::error::ApiError;
 use crate::api::idempotency::Effects;
 use crate::api::records::{self, HEARTBEAT, POLL};
-use crate::lock;
+use crate::{GatewayErrorKind, lock};
 
 /// After this many events, a tool's progress is no longer reported.
 const MAX_EVENTS_WITH_PROGRESS: u32 = 50_000;
@@ -26,6 +27,8 @@ pub(super) struct Runner {
     state: Arc<State>,
     effects: Effects,
     entry: Entry,
+    /// The version of the stored entry, which changes if the run is given up for dead or erased.
+    version: u64,
     stop: CancelToken,
     /// Where events go. With no client they go to the store.
     client: Option<UnboundedSender<Update>>,
@@ -42,19 +45,15 @@ impl Runner {
     pub(super) fn new(
         call: &Call,
         entry: Entry,
+        version: u64,
         stop: CancelToken,
         client: Option<UnboundedSender<Update>>,
     ) -> Self {
         let (state, effects) = (call.state.clone(), call.effects.clone());
-        Self { state, effects, entry, stop, client, unsaved: Mutex::default() }
+        Self { state, effects, entry, version, stop, client, unsaved: Mutex::default() }
     }
 
-    pub(super) async fn run(
-        mut self,
-        turn: Turn,
-        asked: UnboundedReceiver<Kind>,
-        permit: OwnedSemaphorePermit,
-    ) {
+    pub(super) async fn run(mut self, turn: Turn, asked: UnboundedReceiver<Kind>, permit: Room) {
         let (started, ended) = (Instant::now(), CancelToken::new());
         let mut progress = Progress { seq: 1, usage: Usage::default() };
         self.state.metrics.active_runs.inc();
@@ -71,7 +70,9 @@ impl Runner {
 
         let last = self.entry.event(progress.seq + 1, kind);
         self.entry.last = Some(last.clone());
-        let batch = self.entry.save(self.entry.log(&lock(&self.unsaved)));
+        let batch = self
+            .entry
+            .save(self.entry.log(self.entry.unchanged(self.version), &lock(&self.unsaved)));
         // A client that learns of the end finds room for its next turn, and the end in the store.
         drop(permit);
         let saved = self.state.store.commit(batch.clone()).await;
@@ -99,6 +100,10 @@ impl Runner {
                 () = self.stop.cancelled(), if !stopping => {
                     turn.cancel();
                     stopping = true;
+                    None
+                }
+                () = self.effects.superseded.cancelled(), if !stopping => {
+                    self.stop.cancel();
                     None
                 }
                 event = turn.next() => match event {
@@ -150,10 +155,14 @@ impl Runner {
             if events.is_empty() && renewed.elapsed() < HEARTBEAT {
                 continue;
             }
-            match store.commit(self.entry.renew(self.entry.log(&events))).await {
+            let batch = self.entry.log(self.entry.unchanged(self.version), &events);
+            match store.commit(self.entry.renew(batch)).await {
                 Ok(_) => {
                     lock(&self.unsaved).drain(..events.len());
                     renewed = Instant::now();
+                }
+                Err(error) if error.kind() == GatewayErrorKind::Conflict => {
+                    self.effects.superseded.cancel()
                 }
                 Err(error) => tracing::debug!(%error, "a run's progress was not saved yet"),
             }
@@ -174,6 +183,9 @@ impl Runner {
                 return ("completed", Kind::Completed(ending), Ok(outcome));
             }
             Ok(_) if cancelled && self.state.closing.is_cancelled() => ApiError::shutting_down(),
+            Ok(_) if cancelled && self.effects.superseded.is_cancelled() => {
+                ApiError::unavailable("a run lost its lease")
+            }
             Ok(outcome) if cancelled => {
                 ApiError::new(StatusCode::CONFLICT, "cancelled", outcome.end).without_retry()
             }
@@ -186,7 +198,7 @@ impl Runner {
             Err(error) if error.is_conflict() => ApiError::unavailable(error.detail.message),
             Err(error) => error,
         };
-        let error = self.effects.failed(error);
+        let error = self.effects.failed(error).shown_to(&self.entry.user);
         ending.error = Some(error.detail.message.clone());
         ending.code = Some(error.detail.code.into());
         match cancelled {

@@ -93,7 +93,7 @@ async fn every_route_keeps_one_users_data_from_another() {
                 ("POST", CHAT) => {
                     attempt(&bob.with("x-hermes-session-id", session), "", say("hi", false))
                         .await
-                        .refused(404);
+                        .refused(403);
                 }
                 ("POST", "/v1/responses" | "/v1/runs") => {
                     attempt(&bob, "", json!({"input": "hi", "previous_response_id": response}))
@@ -101,7 +101,7 @@ async fn every_route_keeps_one_users_data_from_another() {
                         .refused(404);
                     bob.post("/v1/runs", json!({"input": "hi", "session_id": session}))
                         .await
-                        .refused(404);
+                        .refused(403);
                 }
                 ("POST", "/api/sessions") => {
                     drop(attempt(&bob, "", json!({"id": session})).await.refused(409))
@@ -165,7 +165,13 @@ async fn a_session_key_narrows_the_owners_key_and_never_widens_a_token() {
     let world = World::echoing();
     let user = async |client: Client| client.get("/v1/capabilities").await.ok()["user"].take();
     assert_eq!(user(world.owner().with("x-hermes-session-key", "ana")).await, "api:ana");
-    assert_eq!(user(world.guest("bob").await.with("x-hermes-session-key", "ana")).await, "bob");
+    world
+        .guest("bob")
+        .await
+        .with("x-hermes-session-key", "ana")
+        .get("/v1/models")
+        .await
+        .refused(400);
 }
 
 #[tokio::test]
@@ -208,4 +214,43 @@ async fn it_works_below_a_path_of_an_axum_app() {
         .header("authorization", format!("Bearer {KEY}"));
     let response = tower_service::Service::call(&mut app, request.body(String::new()).unwrap());
     assert_eq!(response.await.unwrap().status(), 200);
+}
+
+#[tokio::test(start_paused = true)]
+async fn deleting_a_session_or_forgetting_a_user_leaves_no_copy() {
+    let world = World::echoing();
+    let ana = world.guest("ana").await;
+    let kept = async |word| {
+        format!("{:?}", RecordQuery::new("").all(&world.store).await.unwrap()).contains(word)
+    };
+    for word in ["zebra", "yak"] {
+        let response =
+            ana.with("idempotency-key", word).post("/v1/responses", json!({"input": word})).await;
+        let session = response.header("x-hermes-session-id");
+        let run = ana.post("/v1/runs", json!({"input": word, "session_id": session})).await.ok();
+        ana.run_in(&text(&run["run_id"]), "completed").await;
+        assert!(kept(word).await);
+        if word == "yak" {
+            ana.send("DELETE", &format!("/api/sessions/{session}"), json!({})).await.ok();
+        }
+    }
+    assert!(kept("zebra").await && !kept("yak").await);
+    assert!(hermes_gateway::api::forget_user(&world.store, &"ana".into()).await.unwrap());
+    assert!(!kept("zebra").await);
+    ana.get("/v1/models").await.refused(401);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_guest_cannot_take_all_the_room_and_is_not_told_why_the_model_failed() {
+    let failing = ScriptedReply::error(super::completions::failure());
+    let world = World::new([failing, ScriptedReply::text("Hm").then_stall(), "Done".into()]);
+    let owner = Client::of(world.builder().max_concurrent_runs(2));
+    let ana = Client { headers: world.guest("ana").await.headers, ..owner.clone() };
+    assert!(
+        !text(&ana.post(CHAT, say("hi", false)).await.refused(502)["message"]).contains("line")
+    );
+    ana.post("/v1/runs", json!({"input": "hi"})).await.ok();
+    eventually(async || world.calls() == 2).await;
+    ana.post("/v1/runs", json!({"input": "hi"})).await.refused(429);
+    owner.post(CHAT, say("hi", false)).await.ok();
 }

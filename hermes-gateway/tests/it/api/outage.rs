@@ -99,3 +99,48 @@ async fn the_run_of_a_dead_replica_is_interrupted_and_its_tools_are_not_run_agai
     assert_eq!(world.owner().run_in(run, "failed").await["code"], "interrupted");
     assert_eq!((world.calls(), world.launches()), (2, 1));
 }
+
+#[tokio::test(start_paused = true)]
+async fn a_replica_that_comes_back_after_being_replaced_does_no_more() {
+    for retried in [true, false] {
+        let world = World::new([ScriptedReply::text("Hm").then_stall(), "Second".into()]);
+        let (stalled, cut) = replica(&world);
+        let send = async |client: Client| {
+            client
+                .with("idempotency-key", "k")
+                .open("POST", CHAT, say("go", true).to_string())
+                .await
+        };
+        let mut first = send(stalled).await;
+        first.until("Hm").await;
+        let run = first.headers["x-hermes-run-id"].to_str().unwrap().to_owned();
+        cut(true);
+        if retried {
+            send(world.owner()).await.finish().await;
+        } else {
+            world.owner().run_in(&run, "failed").await;
+        }
+        cut(false);
+        assert_eq!(first.finish().await.streamed().1, ["error"]);
+        assert_eq!(send(world.owner()).await.finish().await.streamed().0, "Second");
+        assert_eq!(world.calls(), 2);
+    }
+}
+
+#[tokio::test(start_paused = true)]
+async fn with_a_key_no_tool_runs_that_the_store_does_not_know_of() {
+    let world = World::new([launch(false), ScriptedReply::text("Hm").then_stall()]);
+    let (owner, cut) = replica(&world);
+    world.owner().post("/api/sessions", json!({"id": "s"})).await.ok();
+    let sessions = world.agent.sessions().unwrap();
+    let held = sessions.lock(&hermes_core::types::Scope::owner(), &"s".into()).await.unwrap();
+    let client = owner.with("idempotency-key", "k").with("x-hermes-session-id", "s");
+    let stream = client.open("POST", CHAT, say("go", true).to_string()).await;
+    cut(true);
+    drop(held);
+    assert_eq!(
+        stream.finish().await.events().pop().unwrap()["error"]["code"],
+        "storage_unavailable"
+    );
+    assert_eq!(world.launches(), 0);
+}

@@ -41,6 +41,7 @@ async fn a_run_is_followed_and_approved_from_elsewhere() {
         );
         assert_eq!(world.owner().run_in(&run, "completed").await["output"], "All done");
         assert_eq!(world.launches(), launches);
+        assert!(world.owner().with("last-event-id", "8").get(&events).await.events().is_empty());
         assert_eq!(world.owner().with("last-event-id", "6").get(&events).await.events(), all[6..]);
     }
 }

@@ -7,8 +7,13 @@ use super::{PROVIDERS, outbox, provider};
 use crate::{Home, HomeError, HomeErrorKind};
 
 impl Home {
-    /// Drops what still waits to be sent to the memory provider for sessions that were deleted.
+    /// Drops what still waits to be sent to the memory provider for sessions that were deleted,
+    /// and the API's copies of what was said in them.
     pub async fn discard_unsent(&self, deleted: &[SessionInfo]) -> Result<(), HomeError> {
+        #[cfg(feature = "api")]
+        if let Some(store) = self.api_records().await? {
+            crate::api::forget_sessions(&*store, deleted).await.map_err(HomeError::other)?;
+        }
         for (name, _) in PROVIDERS.iter().filter(|(name, _)| outbox(self, name).exists()) {
             let memory =
                 ExternalMemory::new(InMemoryProvider::new()).with_outbox(outbox(self, name));
@@ -38,6 +43,10 @@ impl Home {
         #[cfg(feature = "cron")]
         if let Some(guest) = user.name() {
             found |= self.jobs().await?.forget(guest).await.map_err(HomeError::other)? > 0;
+        }
+        #[cfg(feature = "api")]
+        if let Some(store) = self.api_records().await? {
+            found |= crate::api::forget_user(&*store, user).await.map_err(HomeError::other)?;
         }
         // Providers that were used earlier may have left an outbox or files of their own here.
         for (name, service) in PROVIDERS {

@@ -11,3 +11,7 @@ mod embedding {}
 #[cfg(doctest)]
 #[doc = include_str!("configuration.md")]
 mod configuration {}
+
+#[cfg(all(doctest, feature = "postgres"))]
+#[doc = include_str!("deployment.md")]
+mod deployment {}

@@ -31,7 +31,9 @@ fn install(files: LogFiles) {
     let home = &files.home;
     let chosen = home.env().get("HERMES_LOG").and_then(|filter| filter.parse().ok());
     let filter = chosen.unwrap_or_else(|| {
-        Targets::new().with_default(Level::WARN).with_target("hermes", Level::INFO)
+        let usual = Targets::new().with_default(Level::WARN).with_target("hermes", Level::INFO);
+        // The pool has a line for each connection that an outage closes, and the stores report it.
+        usual.with_target("deadpool", Level::ERROR)
     });
     let _ = tracing::subscriber::set_global_default(
         tracing_subscriber::registry().with(filter).with(files),

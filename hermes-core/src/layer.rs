@@ -57,9 +57,15 @@ pub(crate) struct PromptContext<'a> {
     /// The model's context length in tokens. The whole prompt should take under a quarter of it.
     pub(crate) context_length: usize,
     pub(crate) tools: &'a crate::toolbox::Toolbox,
+    pub(crate) incomplete: std::sync::atomic::AtomicBool,
 }
 
 impl PromptContext<'_> {
+    /// Says that a part is missing because its store is down.
+    pub(crate) fn note_outage(&self) {
+        self.incomplete.store(true, std::sync::atomic::Ordering::Relaxed);
+    }
+
     /// Whether the model is offered this tool.
     pub(crate) fn offers(&self, tool: &str) -> bool {
         self.tools.get(tool).is_some()

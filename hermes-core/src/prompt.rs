@@ -26,6 +26,9 @@ pub(crate) struct FrozenPrompt {
     pub(crate) context_length: usize,
     pub(crate) system: String,
     pub(crate) tools: Vec<ToolSpec>,
+    /// A store was down, so it is not saved: the session gets a whole one when it is resumed.
+    #[serde(skip)]
+    pub(crate) is_incomplete: bool,
 }
 
 impl FrozenPrompt {
@@ -37,13 +40,15 @@ impl FrozenPrompt {
         tools: &Toolbox,
         context_length: usize,
     ) -> Result<Self, Error> {
+        let context = PromptContext { session, context_length, tools, incomplete: false.into() };
         let system = match &session.options.side {
             Some(side) => side.system.clone(),
-            None => system_prompt(&PromptContext { session, context_length, tools }).await?,
+            None => system_prompt(&context).await?,
         };
+        let is_incomplete = context.incomplete.into_inner();
         let mut tools: Vec<_> = tools.iter().map(|tool| tool.spec.clone()).collect();
         fit_tools(&mut tools, context_length / 4);
-        Ok(Self { version: FORMAT_VERSION, context_length, system, tools })
+        Ok(Self { version: FORMAT_VERSION, context_length, system, tools, is_incomplete })
     }
 
     pub(crate) fn from_stored(stored: Value) -> Result<Self, Error> {

@@ -78,7 +78,13 @@ impl Home {
     pub(crate) fn with(&self, text: &str, env: Env) -> Result<Self, HomeError> {
         let dir = self.dir().clone();
         let config = Config::parse(&dir.config_file(), text, &env)?;
-        Ok(Self(Arc::new(Loaded { dir, env, config, warnings: Mutex::default(), pool: Pool::default() })))
+        Ok(Self(Arc::new(Loaded {
+            dir,
+            env,
+            config,
+            warnings: Mutex::default(),
+            pool: Pool::default(),
+        })))
     }
 
     /// Where it is, and the ways to change its config and `.env`.

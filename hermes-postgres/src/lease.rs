@@ -156,8 +156,10 @@ impl Keeper {
         loop {
             let _ = tokio::time::timeout_at(due, self.wake.notified()).await;
             let dropped = std::mem::take(&mut held(&self.state).dropped);
-            let release = "DELETE FROM leases WHERE token IN
-                (SELECT token FROM leases WHERE token = ANY($1) FOR UPDATE SKIP LOCKED)";
+            // Also what processes that ended left behind.
+            let release = "DELETE FROM leases WHERE token IN (SELECT token FROM leases
+                WHERE token = ANY($1) OR expires_at < now() - interval '1 day'
+                FOR UPDATE SKIP LOCKED)";
             // One that stays runs out.
             if !dropped.is_empty()
                 && let Err(error) =

@@ -213,3 +213,31 @@ fn a_bad_url_is_an_error_and_never_a_fall_back_to_files() {
     }
     assert!(Sandbox::new().run(&["storage", "migrate"]).fails(2).contains("--url"));
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn the_hubs_pins_and_taps_follow_the_skills() {
+    let (database, first, second) = (Postgres::start(), Sandbox::new(), Sandbox::new());
+    let source = first.work().join("tea");
+    let publish = |step: &str| {
+        let text = format!("---\nname: tea\ndescription: Brew tea.\n---\n{step}\n");
+        hermes_files::write_atomic(source.join("SKILL.md"), text).unwrap();
+    };
+    publish("Steep.");
+    first.run(&["skills", "install", source.to_str().unwrap(), "--yes"]).ok();
+    first.run(&["skills", "tap", "add", "ana/skills"]).ok();
+    migrate(&first, "postgres", &database);
+
+    second.write("config.yaml", storage(&database));
+    assert!(second.run(&["skills", "tap", "list"]).ok().contains("ana/skills"));
+    let installed = second.run(&["skills", "list", "--source", "hub", "--json"]).json();
+    assert_eq!(installed[0]["name"], "tea");
+    publish("Steep gently.");
+    assert_eq!(second.run(&["skills", "update"]).ok(), "Updated `tea`.\n");
+    assert!(!second.home().join("skills/.hub/lock.json").exists());
+
+    migrate(&second, "files", &database);
+    second.write("config.yaml", "");
+    assert!(second.read("skills/tea/SKILL.md").contains("gently"));
+    assert_eq!(second.run(&["skills", "update"]).ok(), "`tea` is up to date.\n");
+}

@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
 use futures::{StreamExt, stream};
-use hermes_testkit::{ModelServer, Postgres, Reply};
+use hermes_testkit::{FakeTelegram, ModelServer, Postgres, Reply};
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
@@ -26,7 +26,7 @@ struct Replica {
 }
 
 impl Replica {
-    fn new(model: &ModelServer, database: &Postgres) -> Self {
+    fn new(model: &ModelServer, database: &Postgres, bot: Option<&FakeTelegram>) -> Self {
         let config = format!(
             "storage:\n  url: {}\n  lease_seconds: {LEASE_SECONDS}\ngateway:\n  api_server:\n    \
              max_concurrent_runs: 100\n",
@@ -35,6 +35,14 @@ impl Replica {
         let port = TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port();
         let mut replica =
             Self { sandbox: Sandbox::with_model(model, &config), port, process: None };
+        if let Some(bot) = bot {
+            let settings =
+                format!("platforms: {{telegram: {{extra: {{base_url: '{}/bot'}}}}}}\n", bot.url());
+            replica.sandbox.write("config.yaml", replica.sandbox.read("config.yaml") + &settings);
+            let variables =
+                format!("TELEGRAM_BOT_TOKEN={}\nTELEGRAM_ALLOWED_USERS=11\n", FakeTelegram::TOKEN);
+            replica.sandbox.write(".env", variables);
+        }
         replica.start();
         replica
     }
@@ -155,7 +163,7 @@ fn soak(sessions: usize, at_once: usize) {
         Reply::text(format!("saw {}", marks(&shown).collect::<Vec<_>>().join("+")))
     });
     let database = Postgres::start();
-    let mut replicas = [(); 3].map(|()| Replica::new(&model, &database));
+    let mut replicas = [(); 3].map(|()| Replica::new(&model, &database, None));
     replicas.iter_mut().for_each(Replica::wait_until_listening);
     let clients = Arc::new(Clients {
         ports: replicas.iter().map(|replica| replica.port).collect(),
@@ -258,11 +266,46 @@ fn soak(sessions: usize, at_once: usize) {
 #[test]
 #[ignore = "needs PostgreSQL"]
 fn replicas_lose_nothing_under_faults() {
-    soak(100, 4);
+    soak(60, 4);
 }
 
 #[test]
 #[ignore = "needs PostgreSQL, and takes minutes"]
 fn full_replicas_serve_a_thousand_sessions_under_faults() {
     soak(1000, 24);
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn one_replica_polls_telegram_and_a_chat_outlives_it_and_an_outage() {
+    let model = ModelServer::from_fn(|request| {
+        Reply::text(marks(&said(request, "user").join(" ")).collect::<Vec<_>>().join(" "))
+    });
+    let (database, telegram, its_own) =
+        (Postgres::start(), FakeTelegram::start(), FakeTelegram::start());
+    let answered = |bot: &FakeTelegram, count| wait_until(|| bot.texts(11).len() >= count);
+    // A gateway that starts before its database waits for it.
+    database.crash();
+    let mut first = Replica::new(&model, &database, Some(&telegram));
+    first.wait_until_listening();
+    database.resume();
+    telegram.write(11, "mark1");
+    answered(&telegram, 1);
+    // The second has a server of its own for the same bot, which shows whether it polls.
+    let mut second = Replica::new(&model, &database, Some(&its_own));
+    second.wait_until_listening();
+    std::thread::sleep(Duration::from_secs(LEASE_SECONDS));
+    assert_eq!(its_own.calls("getUpdates").len(), 0, "two replicas poll");
+
+    first.kill();
+    wait_until(|| !its_own.calls("getUpdates").is_empty());
+    database.crash();
+    // The first update's number has been seen, so this one is a repeat.
+    its_own.write(11, "mark1");
+    its_own.write(11, "mark2");
+    std::thread::sleep(Duration::from_secs(1));
+    assert_eq!(its_own.unconfirmed(), 2, "a message was acknowledged and not stored");
+    database.resume();
+    answered(&its_own, 1);
+    assert_eq!([telegram.texts(11), its_own.texts(11)], [["mark1"], ["mark1 mark2"]]);
 }

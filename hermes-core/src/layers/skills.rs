@@ -186,6 +186,9 @@ impl Layer for SkillLayer {
                         (catalog.omitted > 0).then(|| (session.id.clone(), index));
                 }
                 Err(error) => {
+                    if error.kind() == hermes_skills::SkillErrorKind::Unavailable {
+                        prompt.note_outage();
+                    }
                     session.notify(Notice::Warning(format!("No skills are offered: {error}")))
                 }
             }

@@ -68,7 +68,7 @@ impl Conversation {
     ) -> Result<(), Error> {
         let prompt = FrozenPrompt::build(session, &self.allowed_tools, context_length).await?;
         self.set_prompt(prompt.clone());
-        self.unsaved_prompt = Some(prompt);
+        self.unsaved_prompt = Some(prompt).filter(|prompt| !prompt.is_incomplete);
         Ok(())
     }
 

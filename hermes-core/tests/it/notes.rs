@@ -168,3 +168,23 @@ async fn nothing_of_one_user_is_in_a_request_for_another() {
         }
     }
 }
+
+#[cfg(all(unix, feature = "notes"))]
+#[tokio::test]
+async fn a_prompt_built_while_the_notes_were_out_of_reach_is_not_kept() {
+    let (dir, model) = (tempfile::tempdir().unwrap(), saver());
+    let file = dir.path().join("MEMORY.md");
+    std::os::unix::fs::symlink(&file, &file).unwrap();
+    let notes = hermes_core::memory::FileMemory::open(dir.path()).unwrap();
+    let agent = Agent::builder(model.clone()).memory(notes).sessions(InMemorySessions::new());
+    let agent = agent.build().unwrap();
+    let session = agent.session().start().await.unwrap();
+    session.send("hello").await.unwrap();
+    let id = session.id().clone();
+    drop(session);
+
+    std::fs::remove_file(&file).unwrap();
+    std::fs::write(&file, PORT).unwrap();
+    agent.session().resume(id).await.unwrap().send("again").await.unwrap();
+    assert!(model.requests()[1].system.contains(PORT));
+}

@@ -18,6 +18,8 @@ pub struct NotesPrompt {
     pub text: String,
     /// What the user should be told: notes that could not be read, or were not shown whole.
     pub warnings: Vec<String>,
+    /// Whether notes are missing because their store could not be reached. A later try may work.
+    pub is_incomplete: bool,
 }
 
 impl Notebook {
@@ -31,11 +33,15 @@ impl Notebook {
     /// `max_tokens`, each list is shown in part, with a warning.
     pub async fn prompt_within(&self, user: Option<&UserId>, max_tokens: usize) -> NotesPrompt {
         let (mut lists, mut warnings) = (Vec::new(), Vec::new());
+        let mut is_incomplete = false;
         for scope in self.scopes_of(user) {
             match self.read(&scope).await {
                 Ok(notes) if notes.entries.is_empty() => {}
                 Ok(notes) => lists.push((scope, notes)),
-                Err(error) => warnings.push(format!("going on without {}: {error}", label(&scope))),
+                Err(error) => {
+                    is_incomplete |= error.kind() == crate::MemoryErrorKind::Unavailable;
+                    warnings.push(format!("going on without {}: {error}", label(&scope)));
+                }
             }
         }
         // The user's own notes are the shorter list, so they take their half first.
@@ -56,7 +62,7 @@ impl Notebook {
                 format!("## {title} ({chars}/{} characters)\n{text}", self.limit(scope)),
             );
         }
-        NotesPrompt { text: sections.join("\n\n"), warnings }
+        NotesPrompt { text: sections.join("\n\n"), warnings, is_incomplete }
     }
 
     /// As many of `entries` as a model is shown, in the form that it is shown.

@@ -50,6 +50,9 @@ impl Layer for NotesLayer {
         }
         let user = session.is_personal().then_some(&session.user);
         let notes = self.0.prompt_within(user, prompt.context_length / 5).await;
+        if notes.is_incomplete {
+            prompt.note_outage();
+        }
         for warning in notes.warnings {
             tracing::warn!(session = %session.id, "{warning}");
             // They name the owner's files, which only the owner can mend.

@@ -15,7 +15,9 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use hermes_core::AgentBuilder;
-use hermes_core::memory::{ExternalMemory, FileMemory, MemoryProvider, MemoryStore, Notebook, Prefetch};
+use hermes_core::memory::{
+    ExternalMemory, FileMemory, MemoryProvider, MemoryStore, Notebook, Prefetch,
+};
 use hermes_types::{Scope, Secret, UserId};
 
 use crate::{Check, Health, Home, HomeError, HomeErrorKind, RunOptions};

@@ -159,8 +159,8 @@ impl Jobs {
         self.edit(job, JobSpec { enabled: Some(true), ..JobSpec::default() }).await
     }
 
-    /// Asks the scheduler for one run as soon as it can, even of a paused job. The run counts
-    /// towards [`Job::repeat`], and leaves the schedule as it is.
+    /// Asks the scheduler for one run as soon as it can, even of a paused job. The run leaves
+    /// the schedule as it is, and counts towards [`Job::repeat`] unless it fails.
     pub async fn trigger(&self, job: &str) -> Result<Job, CronError> {
         let request = |job: &mut Job| {
             job.require_sound()?;

@@ -10,6 +10,8 @@ use crate::{Chat, Job, LocalTime, Schedule};
 
 /// The version of what is under the key `scheduler`.
 const VERSION: u32 = 1;
+/// How the id of a record that has none starts.
+pub(crate) const STAND_IN: &str = "bad-";
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -261,7 +263,7 @@ pub(crate) fn fingerprint(value: &Value) -> u64 {
 
 /// An id by which a record that has none of its own can be mended or removed.
 pub(crate) fn stand_in_id(record: &Value, attempt: u64) -> String {
-    format!("bad-{:08x}", (fingerprint(record) >> 32).wrapping_add(attempt))
+    format!("{STAND_IN}{:08x}", (fingerprint(record) >> 32).wrapping_add(attempt))
 }
 
 impl Serialize for Job {

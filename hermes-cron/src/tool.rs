@@ -52,23 +52,25 @@ struct Arguments {
 impl Tool for CronTool {
     fn spec(&self) -> ToolSpec {
         let text = |description: &str| json!({"type": "string", "description": description});
+        // A small model writes little but what is required, and picks the action better once it has
+        // written the task. So these two come first and are required, though a call may omit them.
         let parameters = json!({
             "type": "object",
             "properties": {
+                "schedule": text("Such as `every monday at 5:30pm`, `every 2h` or cron `30 17 * * 1-5`; once: `in 45m`, `2030-01-31T09:00`"),
+                "prompt": text("The task, complete in itself"),
                 "action": {"type": "string", "enum": ACTIONS},
-                "schedule": text("Cron `0 8 * * 1-5` (08:00 Mon-Fri), interval `every 2h`, or once: `30m`, `2030-01-31T09:00`"),
-                "prompt": text("The task for each run, complete in itself"),
                 "timezone": text("IANA name, if the user names a place or zone. Do not convert the time"),
+                "job_id": text("Of an existing job"),
                 "name": {"type": "string"},
-                "job_id": text("For all but create and list"),
                 "deliver": text("Omit for this chat; or `local`, `telegram:CHAT_ID`"),
                 "skills": {"type": "array", "items": {"type": "string"}},
-                "repeat": {"type": "integer", "description": "Omit to run for ever"},
+                "repeat": {"type": "integer", "description": "Omit unless the user gives a count"},
             },
-            "required": ["action"],
+            "required": ["schedule", "prompt", "action"],
         });
-        let description = "Schedule a task or reminder for later, once or recurring. \
-            Each run is a new session, whose reply is sent to the user.";
+        let description = "Schedule a task or reminder, or manage those (then leave schedule and \
+            prompt empty, unless they change). The result of each run is sent to the user.";
         ToolSpec::new(NAME, description, parameters)
     }
 
@@ -104,6 +106,21 @@ impl Tool for CronTool {
     }
 }
 
+/// `at 6pm` of `at 6pm New York time`.
+fn without_place(schedule: &str) -> &str {
+    let Some(rest) = schedule.trim_end().strip_suffix(" time") else { return schedule };
+    let is_place = |word: &str| word.starts_with(char::is_uppercase) && !is_of_a_time(word);
+    let mut rest = rest.trim_end();
+    while let Some((before, _)) = rest.rsplit_once(' ').filter(|(_, word)| is_place(word)) {
+        rest = before.trim_end();
+    }
+    rest
+}
+
+fn is_of_a_time(word: &str) -> bool {
+    matches!(word, "AM" | "PM") || word.trim_end_matches('s').ends_with("day")
+}
+
 struct Call<'a> {
     jobs: Jobs,
     chat: Option<&'a Chat>,
@@ -111,7 +128,15 @@ struct Call<'a> {
 
 impl Call<'_> {
     async fn run(&self, arguments: Arguments) -> Result<Value, CronError> {
-        let action = arguments.action.as_deref().unwrap_or_default().trim().to_lowercase();
+        let mut action = arguments.action.as_deref().unwrap_or_default().trim().to_lowercase();
+        // "Run this task on this schedule", of no job that exists, can only mean a new one.
+        if matches!(action.as_str(), "" | "run")
+            && (arguments.schedule.is_some() && arguments.prompt.is_some())
+            && arguments.job_id.is_none()
+            && self.find(&arguments).await.is_err()
+        {
+            action = "create".into();
+        }
         let job = match action.as_str() {
             "create" | "add" => {
                 let spec = JobSpec { origin: self.chat.cloned(), ..self.spec(arguments)? };
@@ -201,7 +226,10 @@ impl Call<'_> {
             _ => targets,
         });
         Ok(JobSpec {
-            schedule: arguments.schedule,
+            schedule: arguments.schedule.map(|text| match arguments.timezone {
+                Some(_) => without_place(&text).into(),
+                None => text,
+            }),
             prompt: arguments.prompt,
             name: arguments.name,
             timezone: arguments.timezone,

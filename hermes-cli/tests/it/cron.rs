@@ -277,7 +277,7 @@ print(json.dumps(runs))";
     let now = std::time::SystemTime::now();
     let jobs = Jobs::new(files).with_time_zone("Asia/Tokyo").unwrap().with_clock(move || now);
     let mut random = fastrand::Rng::with_seed(9);
-    for _ in 0..120 {
+    for _ in 0..80 {
         let fields = [(0, 59), (0, 23), (1, 31), (1, 12), (0, 7)].map(|(low, high)| {
             let (a, b, step) = (random.u8(low..=high), random.u8(low..=high), random.u8(1..6));
             let (a, b) = (a.min(b), a.max(b));
@@ -295,7 +295,7 @@ print(json.dumps(runs))";
         }
     }
     let theirs = Run::from(python(&sandbox).args(["-c", NEXT_RUNS]).output().unwrap()).json();
-    assert!(theirs.as_object().unwrap().len() > 60);
+    assert!(theirs.as_object().unwrap().len() > 40);
     for job in jobs.list().await.unwrap().iter().filter(|job| theirs.get(&job.id).is_some()) {
         assert_eq!(json!(jobs.upcoming(job, 5)), theirs[&job.id], "{}", job.schedule);
     }

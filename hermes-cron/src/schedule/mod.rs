@@ -90,12 +90,12 @@ impl Schedule {
 
     /// The run that follows one at `time`.
     pub(crate) fn following(&self, time: Timestamp, zone: &TimeZone) -> Option<LocalTime> {
+        let start = whole_second(time);
         let next = match &self.rule {
             Rule::Unreadable | Rule::Once(_) => return None,
-            Rule::Minutes(minutes) => after(time, Duration::from_mins((*minutes).into())),
+            Rule::Minutes(minutes) => after(start, Duration::from_mins((*minutes).into())),
             Rule::Cron(_, cron) => {
-                let whole = Timestamp::from_second(time.as_second()).ok()?;
-                let start = whole.to_zoned_datetime(zone.clone());
+                let start = start.to_zoned_datetime(zone.clone());
                 cron.find_next_occurrence(&start, false).ok()?.timestamp()
             }
         };
@@ -116,6 +116,10 @@ impl Schedule {
         }
         (missed, if missed == 0 { next } else { self.following(now, zone) })
     }
+}
+
+fn whole_second(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second()).unwrap_or(time)
 }
 
 /// Five fields, or the original's six and seven, which end in the second and the year.

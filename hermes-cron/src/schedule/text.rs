@@ -6,7 +6,7 @@ use jiff::Timestamp;
 use jiff::civil::Time;
 use jiff::tz::TimeZone;
 
-use super::{Rule, Schedule, cron};
+use super::{Rule, Schedule, cron, whole_second};
 use crate::error::quoted;
 use crate::time::after;
 use crate::{CronError, LocalTime};
@@ -20,7 +20,7 @@ const DAYS: [&str; 7] =
 const MONTHS: [&str; 12] =
     ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"];
 const FORMS: &str = "write a cron expression (`0 9 * * 1-5` is 09:00 on weekdays), an interval \
-    (`every 2h`), a delay (`30m`) or a time (`2030-01-31T09:00`), and give the time zone separately";
+    (`every 2h`), a delay (`30m`) or a time (`2030-01-31T09:00`). A place or zone does not belong in it: give that as `timezone`, by its IANA name";
 
 impl Schedule {
     /// Reads a schedule that will fire. Times without an offset are in `zone`.
@@ -53,7 +53,7 @@ fn read(text: &str, now: Timestamp, zone: &TimeZone) -> Result<Schedule, String>
     }
     let delay = strip(whole, "in ");
     if let Some(minutes) = duration(delay) {
-        let at = after(now, Duration::from_mins(minutes?.into()));
+        let at = after(whole_second(now), Duration::from_mins(minutes?.into()));
         let once = Schedule::new(Rule::Once(LocalTime::new(at, zone)));
         return Ok(Schedule { display: format!("once in {delay}"), ..once });
     }

@@ -152,6 +152,10 @@ impl Scheduler {
                 job.last_error.clone_from(&run.error);
                 job.last_delivery_error.clone_from(&run.delivery_error);
             }
+            // Trying a one-shot out must not lose it.
+            if run.due_at.is_none() && run.status.is_failure() {
+                job.completed = job.completed.saturating_sub(1);
+            }
             let mut runs = vec![Run { output: None, ..run.clone() }];
             // What fell due under a dead scheduler is downtime, and is made up for.
             let overlaps = job.enabled && !job.is_spent() && !claimed.is_takeover;

@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::document::Document;
 use super::history::History;
 use crate::job::is_id;
-use crate::record::{fingerprint, stand_in_id};
+use crate::record::{STAND_IN, fingerprint, stand_in_id};
 use crate::{Commit, CronError, CronErrorKind, Job, JobStore, LocalTime, Run, RunQuery, StoredJob};
 
 const SHARED: &str = "jobs.json";
@@ -73,13 +73,13 @@ impl JobFiles {
             && job.problem.is_none()
     }
 
-    fn list_blocking(&self) -> Result<Vec<Found>, CronError> {
+    fn read_consistently(&self) -> Result<[Document; 2], CronError> {
         // Only with two files can a reader catch a job on its way from one to the other.
         let _lock = match self.dir.join(OURS).exists().then(|| self.lock()) {
             Some(Err(error)) if error.kind() == FileErrorKind::Denied => None,
             lock => lock.transpose().map_err(CronError::file)?,
         };
-        Ok(find_all(&self.read()?))
+        self.read()
     }
 
     fn commit_blocking(&self, commit: Commit) -> Result<bool, CronError> {
@@ -93,7 +93,7 @@ impl JobFiles {
         let _tick = is_claim.then(tick).transpose().map_err(CronError::file)?;
         let _lock = self.lock().map_err(CronError::file)?;
         let mut files = self.read()?;
-        let old = find_all(&files).into_iter().find(|found| found.stored.job.id == commit.id);
+        let old = find(&files, &commit.id);
         if old.as_ref().map(|old| old.stored.revision) != commit.expected {
             return Ok(false);
         }
@@ -142,6 +142,18 @@ impl JobFiles {
     }
 }
 
+/// What [`find_all`] has under `id`, without reading every record where that can be helped.
+fn find(files: &[Document; 2], id: &str) -> Option<Found> {
+    if id.starts_with(STAND_IN) || !is_id(id) {
+        return find_all(files).into_iter().find(|found| found.stored.job.id == id);
+    }
+    files.iter().enumerate().rev().find_map(|(file, document)| {
+        let (index, record) = document.items.iter().enumerate().find(|(_, own)| own["id"] == id)?;
+        let stored = StoredJob::new(Job::from_json(record), fingerprint(record));
+        Some(Found { stored, file, index })
+    })
+}
+
 /// Every record as a job with an id of its own. Of one that is in both files, ours counts.
 fn find_all(files: &[Document; 2]) -> Vec<Found> {
     let ours: BTreeSet<_> =
@@ -173,8 +185,15 @@ fn find_all(files: &[Document; 2]) -> Vec<Found> {
 #[async_trait]
 impl JobStore for JobFiles {
     async fn list(&self, scope: &Scope) -> Result<Vec<StoredJob>, CronError> {
-        let all = self.blocking(Self::list_blocking).await?.into_iter().map(|found| found.stored);
+        let all = self.blocking(|this| Ok(find_all(&this.read_consistently()?))).await?;
+        let all = all.into_iter().map(|found| found.stored);
         Ok(all.filter(|stored| scope.covers(&stored.job.user)).collect())
+    }
+
+    async fn get(&self, scope: &Scope, id: &str) -> Result<Option<StoredJob>, CronError> {
+        let id = id.to_owned();
+        let found = self.blocking(move |this| Ok(find(&this.read_consistently()?, &id))).await?;
+        Ok(found.map(|found| found.stored).filter(|stored| scope.covers(&stored.job.user)))
     }
 
     async fn commit(&self, commit: Commit) -> Result<bool, CronError> {

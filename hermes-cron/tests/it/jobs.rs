@@ -1,14 +1,15 @@
 //! Making and changing jobs.
 
 use hermes_cron::CronErrorKind::{Denied, Invalid, NotFound};
-use hermes_cron::{Chat, InMemoryJobs, JobSpec};
+use hermes_cron::{Chat, JobSpec};
 use serde_json::json;
 
 use crate::support::{World, chat, spec};
 
+#[cfg(feature = "testing")]
 #[tokio::test]
 async fn the_memory_store_conforms() {
-    hermes_cron::testing::check_job_store(&InMemoryJobs::new()).await;
+    hermes_cron::testing::check_job_store(&hermes_cron::InMemoryJobs::new()).await;
 }
 
 #[tokio::test]

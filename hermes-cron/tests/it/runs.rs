@@ -96,6 +96,15 @@ async fn a_failure_is_recorded_and_the_owner_is_told() {
 }
 
 #[tokio::test]
+async fn a_one_shot_that_fails_when_tried_out_is_still_to_come() {
+    let world = World::saying([failure(), "Now".into()]);
+    let job = world.add("1h", "x").await;
+    assert_eq!(world.scheduler().run_now(&job.id).await.unwrap().status, Error);
+    assert_eq!(world.tick_after(60).await[0].status, Fine);
+    assert_eq!(world.jobs.list().await.unwrap(), []);
+}
+
+#[tokio::test]
 async fn a_failed_delivery_is_recorded_apart_and_the_agent_is_not_run_again() {
     let world = World::new();
     let job = world.add("every 1h", "x").await;

@@ -74,7 +74,7 @@ fn what_is_invalid_or_can_never_fire_is_refused_with_the_reason() {
         ("whenever", "not a valid schedule"),
         ("monday at 9", "not a valid schedule"),
         ("every day at 25:00", "not a valid schedule"),
-        ("every weekday at 8am IST", "time zone separately"),
+        ("every weekday at 8am IST", "give that as `timezone`"),
         ("2030-02-30T09:00", "not a valid schedule"),
         ("-5m", "not a valid schedule"),
         ("61 * * * *", "minute (0-59)"),

@@ -91,6 +91,21 @@ async fn every_action_works_with_arguments_as_small_models_write_them() {
 }
 
 #[tokio::test]
+async fn to_run_a_new_task_on_a_schedule_is_to_create_it() {
+    let world = World::new();
+    let schedule = "every Sunday at 6 PM New York time";
+    let mut run = json!({"schedule": schedule, "prompt": "Plan meals", "action": "run"});
+    assert!(call(&world, run.clone()).await.unwrap_err().contains("give that as `timezone`"));
+    run["timezone"] = "America/New_York".into();
+    let made = call(&world, run.clone()).await.unwrap();
+    assert_eq!(made["next_runs"][0], "Sun 2030-01-06T18:00:00-05:00");
+    assert_eq!(world.tick_after(0).await, []);
+    run["job_id"] = made["job_id"].clone();
+    call(&world, run).await.unwrap();
+    assert_eq!((world.tick_after(0).await.len(), world.jobs.list().await.unwrap().len()), (1, 1));
+}
+
+#[tokio::test]
 async fn errors_say_how_to_do_better() {
     let world = World::new();
     let job = world.add("1h", "Tea").await;
@@ -114,7 +129,7 @@ async fn errors_say_how_to_do_better() {
         assert!(error.contains(advice), "{error}");
     }
     assert_eq!(world.jobs.list().await.unwrap(), [job]);
-    assert!(json!(world.jobs.tool().spec()).to_string().len() < 1000);
+    assert!(json!(world.jobs.tool().spec()).to_string().len() < 1100);
 }
 
 #[tokio::test]

@@ -74,6 +74,11 @@ impl Chat {
         Self { is_group: true, ..self }
     }
 
+    /// The original does not mark its groups, but Telegram's ids do.
+    pub(crate) fn is_private(&self) -> bool {
+        !(self.is_group || self.platform == "telegram" && self.chat_id.starts_with('-'))
+    }
+
     fn is_same_place(&self, other: &Self) -> bool {
         (&self.platform, &self.chat_id, &self.thread_id)
             == (&other.platform, &other.chat_id, &other.thread_id)
@@ -98,7 +103,8 @@ pub enum Target {
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Report {
-    /// A scheduler that takes over from a dead one offers its report again, with the same key.
+    /// A chat should get only the first report with this key. A scheduler that takes over from a
+    /// dead one offers its report again.
     pub key: String,
     /// Where it goes. A chat that several of these stand for should get it once.
     pub to: Vec<Target>,
@@ -127,6 +133,13 @@ pub trait Delivery: Send + Sync {
     async fn admits(&self, job: &Job) -> bool {
         true
     }
+
+    /// Whether nobody but the owner reads what goes to `target`. If others may, a job that reports
+    /// there runs without the owner's private notes, and the cause of a failure is not sent there.
+    #[allow(unused_variables)]
+    async fn is_owners_alone(&self, target: &Target) -> bool {
+        false
+    }
 }
 
 #[async_trait]
@@ -139,6 +152,20 @@ impl<D: Delivery + ?Sized> Delivery for Arc<D> {
     async fn admits(&self, job: &Job) -> bool {
         (**self).admits(job).await
     }
+
+    async fn is_owners_alone(&self, target: &Target) -> bool {
+        (**self).is_owners_alone(target).await
+    }
+}
+
+/// The platforms that a job delivers to, other than the one that it was made on.
+pub(crate) fn other_platforms(job: &Job) -> Vec<String> {
+    let platform = |target| match target {
+        Target::Chat(Chat { platform, .. }) | Target::Home(platform) => Some(platform),
+        Target::All | Target::Owner => None,
+    };
+    let all = targets(job).unwrap_or_default().into_iter().filter_map(platform);
+    all.filter(|name| job.origin.as_ref().is_none_or(|chat| chat.platform != *name)).collect()
 }
 
 /// The places that a job's `deliver` names. A guest's job reaches only the chat that it came from.

@@ -1,5 +1,6 @@
 //! The handle through which jobs are made, changed and looked at.
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 use std::time::SystemTime;
@@ -15,7 +16,7 @@ use crate::error::quoted;
 use crate::job::random_id;
 use crate::{
     Commit, CronError, CronErrorKind, Job, JobSpec, JobStore, LocalTime, Run, RunQuery, StoredJob,
-    Target, delivery,
+    delivery,
 };
 
 const MAX_JOBS: usize = 10_000;
@@ -33,7 +34,7 @@ pub struct Jobs {
     pub(crate) skills: Option<Skills>,
     pub(crate) search_advice: Option<Arc<str>>,
     pub(crate) changed: watch::Sender<()>,
-    platforms: Option<Arc<[String]>>,
+    pub(crate) platforms: Option<Arc<BTreeMap<String, bool>>>,
     user: UserId,
     pub(crate) clock: Arc<dyn Fn() -> SystemTime + Send + Sync>,
 }
@@ -68,10 +69,11 @@ impl Jobs {
         Self { skills: Some(skills), ..self }
     }
 
-    /// Lists the platforms that a job can deliver to, besides the one that it is made on. Without
-    /// a list, a wrong name shows only when a job runs.
-    pub fn with_platforms(self, names: impl IntoIterator<Item = impl Into<String>>) -> Self {
-        Self { platforms: Some(names.into_iter().map(Into::into).collect()), ..self }
+    /// Lists the platforms that a job can name, besides the one that it is made on, and whether
+    /// each is set up. Without a list, a wrong name shows only when a job runs.
+    pub fn with_platforms(self, all: impl IntoIterator<Item = (impl Into<String>, bool)>) -> Self {
+        let all = all.into_iter().map(|(name, is_set_up)| (name.into(), is_set_up));
+        Self { platforms: Some(Arc::new(all.collect())), ..self }
     }
 
     /// Declares that runs cannot search the web. [`warnings`](Self::warnings) then says so for a
@@ -117,6 +119,7 @@ impl Jobs {
     pub(crate) async fn draft(&self, mut spec: JobSpec) -> Result<Job, CronError> {
         let (mut job, now) = (Job::blank(random_id()), self.now());
         job.user = self.user.clone();
+        job.timezone = self.zone.iana_name().map(Into::into);
         spec.deliver.get_or_insert_default();
         spec.apply(&mut job, now, &self.zone)?;
         job.created_at = Some(LocalTime::new(now, &job.zone(&self.zone)));
@@ -302,18 +305,12 @@ impl Jobs {
     /// Checks that the platforms and jobs that `spec` names exist.
     async fn check_references(&self, spec: &JobSpec, job: &Job) -> Result<(), CronError> {
         if let Some(known) = self.platforms.as_ref().filter(|_| spec.deliver.is_some()) {
-            for target in delivery::targets(job)? {
-                let platform = match target {
-                    Target::Chat(chat) => chat.platform,
-                    Target::Home(platform) => platform,
-                    Target::All | Target::Owner => continue,
-                };
-                let is_origin = job.origin.as_ref().is_some_and(|chat| chat.platform == platform);
-                if !is_origin && !known.contains(&platform) {
+            for platform in delivery::other_platforms(job) {
+                if !known.contains_key(&platform) {
                     return Err(CronError::invalid(format!(
                         "there is no platform {} to deliver to; use `origin`, `local` or one of {}",
                         quoted(&platform),
-                        known.join(", ")
+                        known.keys().cloned().collect::<Vec<_>>().join(", ")
                     )));
                 }
             }

@@ -159,6 +159,13 @@ impl Job {
         (self.problem, self.damaged) = (Some(problem), Some(fields));
     }
 
+    pub(crate) fn unreadable_keys(&self) -> Vec<String> {
+        let fields = self.damaged.iter().flatten();
+        let faulty =
+            fields.filter(|&(key, value)| Record::deserialize(json!({key: value})).is_err());
+        faulty.map(|(key, _)| key.clone()).collect()
+    }
+
     pub(crate) fn is_from_newer_version(&self) -> bool {
         let own = self.damaged.as_ref().and_then(|fields| fields.get("scheduler"));
         own.and_then(|own| own["version"].as_u64()).is_some_and(|version| version > VERSION.into())

@@ -35,7 +35,7 @@ pub struct JobSpec {
     pub prompt: Option<String>,
     /// What people call it. By default, the start of the prompt.
     pub name: Option<String>,
-    /// The IANA time zone of the schedule.
+    /// The IANA time zone of the schedule. A new job gets the [default](crate::Jobs::with_time_zone).
     pub timezone: Option<String>,
     /// Where the output goes: `local` (it is only saved), `origin`, `all`, a platform's home channel
     /// (`telegram`), a chat (`telegram:42`, `telegram:42:THREAD`), or several of these with commas.
@@ -102,10 +102,42 @@ impl JobSpec {
         if job.is_from_newer_version() {
             job.require_sound()?;
         }
+        if let Some(key) = job.unreadable_keys().into_iter().find(|key| !self.mends(key)) {
+            return Err(CronError::invalid(format!(
+                "the `{key}` of job {} is unreadable, and this edit would lose it; set it as well, \
+                mend it where it is stored, or remove the job",
+                job.id
+            )));
+        }
         self.apply_settings(job)?;
         self.apply_times(job, now, home)?;
         (job.problem, job.damaged) = (None, None);
         self.check(job)
+    }
+
+    /// Whether a record can do without what it had under `key`, once this is applied.
+    fn mends(&self, key: &str) -> bool {
+        match key {
+            "name" => self.name.is_some(),
+            "prompt" => self.prompt.is_some(),
+            "schedule" => self.schedule.is_some(),
+            "timezone" => self.timezone.is_some(),
+            "deliver" => self.deliver.is_some(),
+            "skill" | "skills" => self.skills.is_some(),
+            "repeat" => self.repeat.is_some(),
+            "enabled" => self.enabled.is_some(),
+            "context_from" => self.context_from.is_some(),
+            "model" => self.model.is_some(),
+            "provider" => self.provider.is_some(),
+            "enabled_toolsets" => self.toolsets.is_some(),
+            "workdir" => self.workdir.is_some(),
+            "script" => self.script.is_some(),
+            "no_agent" => self.no_agent.is_some(),
+            "max_turns" => self.max_turns.is_some(),
+            "timeout_seconds" => self.timeout_seconds.is_some(),
+            "id" | "paused_reason" | "problem" | "scheduler" => true,
+            other => other.ends_with("_at") || other.starts_with("last_"),
+        }
     }
 
     fn apply_settings(&self, job: &mut Job) -> Result<(), CronError> {
@@ -165,7 +197,8 @@ impl JobSpec {
         job.timezone = job.timezone.take().map(|name| zone.iana_name().map_or(name, Into::into));
 
         let is_new = |text: &&str| !job.schedule.is_readable() || *text != job.schedule.to_string();
-        let schedule = self.schedule.as_deref().filter(is_new);
+        let same_by_the_clock = job.schedule.wall_time(&old_zone).filter(|_| zone != old_zone);
+        let schedule = self.schedule.as_deref().filter(is_new).or(same_by_the_clock.as_deref());
         let schedule = schedule.map(|text| Schedule::parse(text, now, &zone)).transpose()?;
         let mut moved = job.problem.is_some() || (zone != old_zone && !job.schedule.is_interval());
         if let Some(schedule) = schedule.filter(|schedule| *schedule != job.schedule) {

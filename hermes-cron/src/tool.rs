@@ -160,7 +160,7 @@ impl Call<'_> {
             "resume" => self.jobs.resume(&self.find(&arguments).await?).await?,
             "run" => self.jobs.trigger(&self.find(&arguments).await?).await?,
             "remove" | "delete" => {
-                let job = self.jobs.remove(&self.find(&arguments).await?).await?;
+                let job = self.shown(self.jobs.remove(&self.find(&arguments).await?).await?);
                 return Ok(json!({"success": true, "removed": job.id, "name": job.name}));
             }
             _ => {
@@ -170,7 +170,7 @@ impl Call<'_> {
                 )));
             }
         };
-        let mut result = json!({"success": true});
+        let (job, mut result) = (self.shown(job), json!({"success": true}));
         let mut fields = self.describe(&job, 3);
         if action == "run" {
             fields.insert("message".into(), "It will run in the background shortly.".into());
@@ -251,7 +251,16 @@ impl Call<'_> {
             // What a guest wrote is private, and must not steer the owner's agent either.
             (None, _) => job.user == *self.jobs.user(),
         });
-        Ok(jobs)
+        Ok(jobs.into_iter().map(|job| self.shown(job)).collect())
+    }
+
+    /// `job` without any text that another user wrote.
+    fn shown(&self, mut job: Job) -> Job {
+        if job.user != *self.jobs.user() {
+            (job.name, job.prompt) = (format!("a job of {}", job.user), String::new());
+            job.skills.clear();
+        }
+        job
     }
 
     async fn find(&self, arguments: &Arguments) -> Result<String, CronError> {

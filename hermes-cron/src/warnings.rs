@@ -33,12 +33,17 @@ const PHRASES: [&str; 16] = [
 
 impl Jobs {
     /// What the author of `job` should be told: that it needs web search and none is set up, that
-    /// a skill is missing, or that no scheduler is running.
+    /// a skill or a platform is missing, or that no scheduler is running.
     pub async fn warnings(&self, job: &Job) -> Vec<String> {
         let mut warnings = Vec::new();
         if let Some(fix) = self.search_advice.as_ref().filter(|_| seems_to_search(job)) {
             warnings
                 .push(format!("This job seems to need web search, which is not set up: {fix}."));
+        }
+        for platform in crate::delivery::other_platforms(job) {
+            if self.platforms.as_ref().is_some_and(|all| all.get(&platform) != Some(&true)) {
+                warnings.push(format!("Nothing is delivered to {platform} until it is set up."));
+            }
         }
         for fault in self.skill_faults(job).await {
             warnings.push(format!("The job will run without one of its skills: {fault}"));

@@ -59,6 +59,14 @@ impl Schedule {
         self.rule != Rule::Unreadable
     }
 
+    /// The date and time of a one-shot that was set by the clocks of `zone`, and not by a delay.
+    pub(crate) fn wall_time(&self, zone: &TimeZone) -> Option<String> {
+        let Rule::Once(at) = self.rule else { return None };
+        let is_by_clock =
+            self.display.starts_with("once at") && LocalTime::new(at.instant, zone) == at;
+        is_by_clock.then(|| at.format("%Y-%m-%dT%T"))
+    }
+
     pub(crate) fn is_interval(&self) -> bool {
         matches!(self.rule, Rule::Minutes(_))
     }

@@ -67,7 +67,11 @@ fn read(text: &str, now: Timestamp, zone: &TimeZone) -> Result<Schedule, String>
         [minute, hour, day, month, weekday] if fields[..2].iter().all(starts_as_cron) => {
             let (month, weekday) = (numbered(month, &MONTHS, 1), numbered(weekday, &DAYS, 0));
             // A range that ends on Sunday by name ends on 7.
-            let weekday = weekday.replace("-0", "-7");
+            let to_sunday = |item: &str| match item.strip_suffix("-0") {
+                Some(from) if from != "0" => format!("{from}-7"),
+                _ => item.into(),
+            };
+            let weekday = weekday.split(',').map(to_sunday).collect::<Vec<_>>().join(",");
             cron(&[minute, hour, day, &month, &weekday].join(" ").replace('?', "*").to_uppercase())
         }
         [_, _, ..] if fields[..2].iter().all(starts_as_cron) => Err(format!(

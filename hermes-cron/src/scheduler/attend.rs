@@ -11,9 +11,10 @@ use super::Scheduler;
 use super::claim::Claimed;
 use crate::{CronError, LocalTime, Run, RunQuery, RunStatus};
 
-/// How often, and how far apart, a result is offered to a store that fails.
-const SAVE_ATTEMPTS: u32 = 4;
-const SAVE_PAUSE: Duration = Duration::from_millis(500);
+/// A result is offered to a store that fails for a quarter of an hour, or briefly when stopping.
+const SAVE_ATTEMPTS: u32 = 450;
+const SAVE_ATTEMPTS_WHEN_STOPPING: u32 = 3;
+const SAVE_PAUSE: Duration = Duration::from_secs(2);
 
 impl Scheduler {
     pub(super) async fn attend(
@@ -64,28 +65,31 @@ impl Scheduler {
             }
         }
         // The result is saved before it is sent, so only the holder of the claim sends it.
-        if persist(|| self.renew(claimed, Some(&run))).await?.is_none() {
+        if persist(cancel, || self.renew(claimed, Some(&run))).await?.is_none() {
             tracing::info!("the job was removed or taken over, so the run's result is dropped");
             let error = Some("the job was removed, or another scheduler took it over".into());
             return Ok(Run { status: RunStatus::Interrupted, error, output: None, ..run });
         }
         run.delivery_error = self.report(job, &run).await.err();
-        persist(|| self.release(claimed, &run)).await?;
+        persist(cancel, || self.release(claimed, &run)).await?;
         tracing::info!(status = %run.status, missed = run.missed, "a job ran");
         Ok(run)
     }
 }
 
-async fn persist<T, F>(write: impl Fn() -> F) -> Result<T, CronError>
+async fn persist<T, F>(cancel: &CancelToken, write: impl Fn() -> F) -> Result<T, CronError>
 where
     F: Future<Output = Result<T, CronError>>,
 {
     for attempt in 1..SAVE_ATTEMPTS {
         match write().await {
             Ok(done) => return Ok(done),
+            Err(error) if cancel.is_cancelled() && attempt >= SAVE_ATTEMPTS_WHEN_STOPPING => {
+                return Err(error);
+            }
             Err(error) => tracing::warn!(%error, "a run's result was not saved; trying again"),
         }
-        tokio::time::sleep(SAVE_PAUSE * attempt).await;
+        tokio::time::sleep(SAVE_PAUSE).await;
     }
     write().await
 }

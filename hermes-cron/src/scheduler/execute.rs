@@ -8,7 +8,7 @@ use hermes_core::types::{CancelToken, Text};
 use hermes_core::{Agent, Message, Session, TurnEnd};
 
 use super::Scheduler;
-use crate::{Job, Run, RunStatus, Target, delivery};
+use crate::{Job, Run, RunStatus};
 
 const SILENT: &str = "[SILENT]";
 /// A run makes no jobs, has nobody to ask, and reports only through its response. It reads the
@@ -140,7 +140,7 @@ impl Scheduler {
         let mut builder =
             agent.session().user(job.user.clone()).source("cron").id(id).budget(budget);
         builder = builder.without_tools(WITHHELD).instructions(format!("{INSTRUCTIONS} {now}"));
-        if is_for_a_group(job) {
+        if self.is_read_by_others(job).await {
             builder = builder.in_group();
         }
         let session = builder.start().await.map_err(Stopped::failed)?;
@@ -159,6 +159,9 @@ impl Scheduler {
             match outcome.map_err(Stopped::failed)? {
                 outcome if outcome.end != TurnEnd::Complete => {
                     Err(Stopped { text: outcome.text, ..Stopped::failed(outcome.end) })
+                }
+                outcome if outcome.text.trim().is_empty() => {
+                    Err(Stopped::failed("the model gave no reply"))
                 }
                 outcome if is_silent(&outcome.text) => Ok(outcome.text),
                 outcome => Ok(outcome.text + &remark),
@@ -207,14 +210,7 @@ impl Scheduler {
     }
 }
 
-/// Whether the job comes from a group, or reports to a chat that is known to be one.
-fn is_for_a_group(job: &Job) -> bool {
-    let is_group = |target: &Target| matches!(target, Target::Chat(chat) if chat.platform == "telegram" && chat.chat_id.starts_with('-'));
-    job.origin.as_ref().is_some_and(|chat| chat.is_group)
-        || delivery::targets(job).is_ok_and(|targets| targets.iter().any(is_group))
-}
-
-/// Whether the response is empty, starts with the marker, or ends with it on a line of its own.
+/// Whether the response starts with the marker, or ends with it on a line of its own.
 fn is_silent(text: &str) -> bool {
     let is_marker = |line: &str| {
         line.trim_matches(|c: char| c.is_whitespace() || "*`.".contains(c))
@@ -222,7 +218,7 @@ fn is_silent(text: &str) -> bool {
     };
     let mut lines = text.trim().lines();
     text.trim_start().starts_with(SILENT)
-        || lines.next().is_none_or(is_marker)
+        || lines.next().is_some_and(is_marker)
         || lines.next_back().is_some_and(is_marker)
 }
 

@@ -6,7 +6,7 @@ mod execute;
 mod report;
 mod script;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
@@ -56,8 +56,8 @@ pub struct Scheduler {
 
 #[derive(Default)]
 struct State {
-    /// The jobs that this scheduler is attending to.
-    busy: BTreeSet<String>,
+    /// The jobs that this scheduler is attending to, and whose they are.
+    busy: BTreeMap<String, UserId>,
     /// The parent of each run's token.
     interrupt: CancelToken,
     last_agent: Option<Agent>,
@@ -184,13 +184,11 @@ impl Scheduler {
     pub async fn tick(&self) -> Result<Vec<Run>, CronError> {
         let (mut tasks, mut tried, mut runs) = (Tasks::new(), BTreeSet::new(), Vec::new());
         let (interrupt, mut failure) = (lock(&self.state).interrupt.clone(), None);
-        let mut look = true;
         loop {
-            if look && !interrupt.is_cancelled() {
+            // Each run that ends may free the seat that another job waits for.
+            if !interrupt.is_cancelled() {
                 failure = failure.or(self.dispatch(&mut tasks, &mut tried).await.err());
             }
-            // With no seat free, jobs may be waiting for one.
-            look = tasks.len() >= self.max_parallel;
             match tasks.join_next().await.map(log) {
                 Some(Ok(run)) => runs.push(run),
                 Some(Err(error)) => failure = failure.or(Some(error)),
@@ -205,7 +203,7 @@ impl Scheduler {
         job.require_sound()?;
         // The first claim may only clear up after a scheduler that died.
         for _ in 0..2 {
-            let Some(seat) = self.seat(&job.id) else { break };
+            let Some(seat) = self.seat(&job) else { break };
             let Some(claimed) = self.claim(&job.id, true).await? else { break };
             let is_takeover = claimed.is_takeover;
             let run = self.start(claimed, seat).await?;
@@ -253,7 +251,9 @@ impl Scheduler {
             all => all?,
         };
         self.heartbeat().await;
-        all.sort_by_key(|stored| stored.job.next_run_at.map(|next| next.instant));
+        all.sort_by_key(|own| {
+            (!own.job.user.is_owner(), own.job.next_run_at.map(|next| next.instant))
+        });
         let (mut sleep, mut failure) = (POLL, None);
         for job in all.into_iter().map(|stored| stored.job) {
             if let Err(damage) = job.require_sound() {
@@ -265,7 +265,8 @@ impl Scheduler {
             if at > now {
                 sleep = sleep.min(at.duration_since(now).unsigned_abs().max(SHORTEST_SLEEP));
             } else if tasks.len() < self.max_parallel
-                && let Some(seat) = self.seat(&job.id)
+                && self.has_room_for(&job.user)
+                && let Some(seat) = self.seat(&job)
                 && tried.insert(job.id.clone())
             {
                 match self.claim(&job.id, false).await {
@@ -285,9 +286,16 @@ impl Scheduler {
         failure.map_or(Ok(sleep), Err)
     }
 
-    fn seat(&self, id: &str) -> Option<Seat> {
-        let is_free = lock(&self.state).busy.insert(id.into());
-        is_free.then(|| Seat(self.state.clone(), id.into()))
+    /// A guest runs one job at a time, and all guests together take at most half of the seats.
+    fn has_room_for(&self, user: &UserId) -> bool {
+        let state = lock(&self.state);
+        let guests: Vec<_> = state.busy.values().filter(|user| !user.is_owner()).collect();
+        user.is_owner() || (!guests.contains(&user) && guests.len() < self.max_parallel.div_ceil(2))
+    }
+
+    fn seat(&self, job: &Job) -> Option<Seat> {
+        let is_free = lock(&self.state).busy.insert(job.id.clone(), job.user.clone()).is_none();
+        is_free.then(|| Seat(self.state.clone(), job.id.clone()))
     }
 
     fn start(

@@ -8,7 +8,7 @@ use hermes_core::types::text::preview;
 
 use super::Scheduler;
 use crate::record::fingerprint;
-use crate::{Job, Report, Run, RunStatus, Target, delivery, lock};
+use crate::{Chat, Job, Report, Run, RunStatus, Target, delivery, lock};
 
 const PATIENCE: Duration = Duration::from_mins(2);
 
@@ -33,19 +33,44 @@ impl Scheduler {
         }
         let failed = format!("The scheduled job \"{}\" ({}) failed", job.name, job.id);
         let cause = preview(run.error.as_deref().unwrap_or_default(), 500);
-        let mut to = to.unwrap_or_default();
+        let to = to.unwrap_or_default();
+        // The cause may name the owner's files and services, so others learn only of the failure.
         if job.user.is_owner() {
-            match job.origin.clone().filter(|chat| !chat.is_group).map(Target::Chat) {
-                Some(own_chat) => to = vec![own_chat],
-                None => to.extend((!to.contains(&Target::Owner)).then_some(Target::Owner)),
+            let detailed = format!("{failed}: {cause}");
+            if let Some(own_chat) = job.origin.clone().filter(Chat::is_private) {
+                return self.send(report(vec![Target::Chat(own_chat)], detailed)).await;
             }
-            return self.send(report(to, format!("{failed}: {cause}"))).await;
+            let (mut own, mut others) = (vec![Target::Owner], Vec::new());
+            for target in to.into_iter().filter(|target| *target != Target::Owner) {
+                if self.is_private(job, &target).await { &mut own } else { &mut others }
+                    .push(target);
+            }
+            let told = self.send(report(own, detailed)).await;
+            return self.send(report(others, format!("{failed}."))).await.and(told);
         }
-        // The cause may name the owner's files and services, and the job's name is the guest's own.
         let for_owner = format!("The scheduled job {} of {} failed: {cause}", job.id, job.user);
         let key = format!("cron/{}/{}/owner", job.id, run.id);
         let told = self.send(Report::new(key, vec![Target::Owner], for_owner)).await;
         self.send(report(to, format!("{failed}."))).await.and(told)
+    }
+
+    /// Whether the job comes from a group, or reports to where others than its user may read.
+    pub(super) async fn is_read_by_others(&self, job: &Job) -> bool {
+        for target in delivery::targets(job).unwrap_or_default() {
+            if !self.is_private(job, &target).await {
+                return true;
+            }
+        }
+        job.origin.as_ref().is_some_and(|chat| !chat.is_private())
+    }
+
+    async fn is_private(&self, job: &Job, target: &Target) -> bool {
+        match (target, &self.delivery) {
+            (Target::Owner, _) => true,
+            (Target::Chat(chat), _) if job.origin.as_ref() == Some(chat) => chat.is_private(),
+            (_, Some(delivery)) => delivery.is_owners_alone(target).await,
+            (_, None) => false,
+        }
     }
 
     /// Tells the owner, once, of something that keeps jobs from running.

@@ -19,7 +19,7 @@ pub(super) struct Document {
     pub(super) items: Vec<Value>,
 }
 
-pub(super) fn damaged(path: &Path, why: impl Display) -> CronError {
+fn damaged(path: &Path, why: impl Display) -> CronError {
     let message = format!(
         "{} is damaged ({why}). It is left as it is: mend it, or move it away",
         path.display()
@@ -50,9 +50,13 @@ impl Document {
         }
     }
 
-    /// Reads a file of our own, which must not be of a newer version.
-    pub(super) fn read_versioned(path: PathBuf, key: &'static str) -> Result<Self, CronError> {
-        let mut document = Self::read(path, key)?;
+    pub(super) fn empty(path: PathBuf, key: &'static str) -> Self {
+        Self { path, key, rest: Map::new(), items: Vec::new() }
+    }
+
+    /// Marks a file of our own with its version, and refuses a newer one.
+    pub(super) fn versioned(self) -> Result<Self, CronError> {
+        let mut document = self;
         let version = document.rest.entry("version").or_insert(VERSION.into());
         if version.as_u64().is_none_or(|version| version > VERSION) {
             let message = format!(

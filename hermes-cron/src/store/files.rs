@@ -56,7 +56,7 @@ impl JobFiles {
 
     fn read(&self) -> Result<[Document; 2], CronError> {
         let shared = Document::read(self.dir.join(SHARED), "jobs")?;
-        Ok([shared, Document::read_versioned(self.dir.join(OURS), "jobs")?])
+        Ok([shared, Document::read(self.dir.join(OURS), "jobs")?.versioned()?])
     }
 
     fn lock(&self) -> Result<FileLock, hermes_files::FileError> {

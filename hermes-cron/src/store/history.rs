@@ -12,10 +12,10 @@ use jiff::tz::TimeZone;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::document::{Document, MAX_BYTES, damaged};
-use crate::job::is_id;
+use super::document::{Document, MAX_BYTES};
+use crate::job::{is_id, random_id};
 use crate::run::newest_first;
-use crate::{CronError, Job, LocalTime, Run, RunQuery, RunStatus};
+use crate::{CronError, CronErrorKind, Job, LocalTime, Run, RunQuery, RunStatus};
 
 const STEM: &str = "%Y-%m-%d_%H-%M-%S";
 
@@ -32,25 +32,40 @@ pub(super) struct History {
     index_file: PathBuf,
     index: Document,
     entries: Vec<Entry>,
+    is_damaged: bool,
 }
 
 impl History {
     pub(super) fn read(dir: &Path, id: &str, zone: &TimeZone) -> Result<Self, CronError> {
         let outputs = dir.join("output").join(id);
         let index_file = dir.join("history").join(format!("{id}.json"));
-        let index = Document::read_versioned(index_file.clone(), "runs")?;
-        let entries: Result<Vec<_>, _> = index.items.iter().map(Entry::deserialize).collect();
-        let mut entries = entries.map_err(|error| damaged(&index_file, error))?;
+        // The index is only a ledger: damage to it stops no job, and the outputs still tell of the runs.
+        let (index, is_readable) = match Document::read(index_file.clone(), "runs") {
+            Err(error) if error.kind() == CronErrorKind::Corrupt => {
+                (Document::empty(index_file.clone(), "runs"), false)
+            }
+            index => (index?, true),
+        };
+        let index = index.versioned()?;
+        let mut entries: Vec<_> =
+            index.items.iter().filter_map(|entry| Entry::deserialize(entry).ok()).collect();
+        let is_damaged = !is_readable || entries.len() < index.items.len();
         for entry in &mut entries {
             entry.file.take_if(|file| !is_id(file));
         }
         let mut unlisted = names_in(&outputs, ".md")?;
         unlisted.retain(|stem| !entries.iter().any(|entry| entry.file.as_ref() == Some(stem)));
         entries.extend(unlisted.into_iter().filter_map(|stem| adopt(&outputs, id, stem, zone)));
-        Ok(Self { outputs, index_file, index, entries })
+        Ok(Self { outputs, index_file, index, entries, is_damaged })
     }
 
     pub(super) fn update(mut self, runs: Vec<Run>, keep: Option<usize>) -> Result<(), CronError> {
+        if self.is_damaged {
+            let aside = self.index_file.with_extension(format!("json.damaged-{}", random_id()));
+            fs::rename(&self.index_file, &aside)
+                .map_err(|error| CronError::file(FileError::io("move", &self.index_file, error)))?;
+            tracing::warn!(file = %aside.display(), "a job's history was damaged, and is kept aside");
+        }
         for mut run in runs {
             let old = self.entries.iter().position(|entry| entry.run.id == run.id);
             let mut file = old.and_then(|index| self.entries.remove(index).file);

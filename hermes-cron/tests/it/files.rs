@@ -201,6 +201,29 @@ async fn a_bad_record_is_shown_and_kept_while_the_others_run() {
 }
 
 #[tokio::test]
+async fn an_edit_must_set_what_is_unreadable() {
+    let (_folder, world) =
+        Folder::with(json!([record("a", json!({"enabled_toolsets": 5}))]).to_string());
+    assert!(world.jobs.pause("a").await.unwrap_err().to_string().contains("`enabled_toolsets`"));
+    let mended = world.jobs.edit("a", spec(json!({"toolsets": ["web"]}))).await.unwrap();
+    assert_eq!(mended.state(), "scheduled");
+}
+
+#[tokio::test]
+async fn a_damaged_history_is_kept_aside_and_stops_nothing() {
+    let (folder, world) = Folder::with(json!([record("a", json!({}))]).to_string());
+    world.tick_after(0).await;
+    folder.write("history/a.json", "{\"runs\": [");
+    assert_eq!(world.jobs.history(None, 9).await.unwrap().len(), 1);
+    world.tick_after(60).await;
+    assert_eq!(world.jobs.history(None, 9).await.unwrap().len(), 2);
+    world.jobs.remove("a").await.unwrap();
+    let left = fs::read_dir(folder.0.path().join("history")).unwrap();
+    let left: Vec<_> = left.map(|file| fs::read_to_string(file.unwrap().path()).unwrap()).collect();
+    assert_eq!(left, ["{\"runs\": ["]);
+}
+
+#[tokio::test]
 async fn a_record_with_no_next_run_gets_one_or_is_paused() {
     let never = json!({"next_run_at": null, "schedule": {"kind": "cron", "expr": "0 0 30 2 *"}});
     let spent = json!({"repeat": {"times": 1, "completed": 1}});

@@ -46,7 +46,7 @@ async fn an_edit_moves_the_next_run_only_with_the_schedule_or_zone() {
 #[tokio::test]
 async fn a_refused_edit_changes_nothing() {
     let mut world = World::new();
-    world.jobs = world.jobs.with_platforms(["slack"]);
+    world.jobs = world.jobs.with_platforms([("slack", false)]);
     let job = world.add("30m", "Stretch").await;
     for (change, reason) in [
         (json!({"name": "new", "schedule": "never"}), "not a valid schedule"),
@@ -65,6 +65,22 @@ async fn a_refused_edit_changes_nothing() {
         assert!(error.contains(reason), "{error}");
     }
     assert_eq!(world.jobs.list().await.unwrap(), [job]);
+    let job = world.jobs.edit("Stretch", spec(json!({"deliver": "origin,slack"}))).await.unwrap();
+    assert_eq!(
+        world.jobs.warnings(&job).await[0],
+        "Nothing is delivered to slack until it is set up."
+    );
+}
+
+#[tokio::test]
+async fn a_one_shot_keeps_its_time_of_day_in_a_new_zone_and_a_delay_its_instant() {
+    let world = World::new();
+    for (schedule, next) in [("2030-01-31T09:00", "31T09:00"), ("1h", "04T15:30")] {
+        let job = world.add(schedule, "x").await;
+        assert_eq!(job.timezone.as_deref(), Some("UTC"));
+        world.jobs.edit(&job.id, spec(json!({"timezone": "Asia/Kolkata"}))).await.unwrap();
+        assert_eq!(world.next_run(&job).await, format!("2030-01-{next}:00+05:30"));
+    }
 }
 
 #[tokio::test]

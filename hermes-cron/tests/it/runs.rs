@@ -105,6 +105,20 @@ async fn a_one_shot_that_fails_when_tried_out_is_still_to_come() {
 }
 
 #[tokio::test]
+async fn an_empty_reply_is_a_failure_whose_cause_only_the_owner_hears() {
+    let world = World { model: ScriptedProvider::from_fn(|_| " ".into()), ..World::new() };
+    world.jobs.create(JobSpec::new("1m", "x").with_deliver("telegram:1001,all")).await.unwrap();
+    let run = world.tick_after(1).await.remove(0);
+    let cause = run.error.unwrap();
+    let told = world.mailbox.reports().into_iter();
+    let told: Vec<_> = told.map(|report| (report.to, report.text.contains(&cause))).collect();
+    assert_eq!(
+        told,
+        [(vec![Target::Owner, Target::Chat(chat())], true), (vec![Target::All], false)]
+    );
+}
+
+#[tokio::test]
 async fn a_failed_delivery_is_recorded_apart_and_the_agent_is_not_run_again() {
     let world = World::new();
     let job = world.add("every 1h", "x").await;
@@ -176,7 +190,9 @@ async fn a_run_reads_the_users_notes_unless_it_is_for_a_group() {
     for (job, knows) in [
         (plain().with_origin(chat()), true),
         (plain().with_origin(Chat::new("slack", "C1").in_group()), false),
-        (plain().with_deliver("telegram:-100"), false),
+        (plain().with_origin(Chat::new("telegram", "-100")), false),
+        (plain().with_deliver("telegram:1001"), true),
+        (plain().with_deliver("telegram:1001,all"), false),
     ] {
         let world = World::new();
         let job = world.jobs.create(job).await.unwrap();

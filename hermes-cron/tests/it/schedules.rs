@@ -31,7 +31,7 @@ fn weekdays_are_monday_to_friday_and_sunday_is_both_0_and_7() {
             "Mon 2030-01-07 09:00 +00:00"
         ]
     );
-    for sunday in ["0 9 * * 0", "0 9 * * 7", "0 9 * * SUN"] {
+    for sunday in ["0 9 * * 0", "0 9 * * 7", "0 9 * * SUN", "0 9 * * sun-sun"] {
         assert_eq!(times(FRIDAY, "UTC", sunday)[0], "Sun 2030-01-06 09:00 +00:00");
     }
 }

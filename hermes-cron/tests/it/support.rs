@@ -65,6 +65,10 @@ impl Delivery for Mailbox {
         Ok(())
     }
 
+    async fn is_owners_alone(&self, target: &hermes_cron::Target) -> bool {
+        *target == hermes_cron::Target::Chat(chat())
+    }
+
     async fn admits(&self, _: &Job) -> bool {
         !self.is_closed_to_guests.load(Ordering::SeqCst)
     }

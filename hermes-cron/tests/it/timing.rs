@@ -161,6 +161,42 @@ async fn removing_a_running_job_stops_it_and_nothing_is_sent() {
     );
 }
 
+#[tokio::test]
+async fn a_guest_runs_one_job_at_a_time_and_leaves_the_owner_a_seat() {
+    let world = World::new();
+    for guest in ["ana", "ana", "ana", "bo", "cy"] {
+        let slow = spec(json!({"schedule": "1m", "prompt": "slow"}));
+        world.jobs.for_user(&guest.into()).create(slow).await.unwrap();
+    }
+    world.add("2m", "mine").await;
+    world.clock.advance(1);
+    let (stop, serving) = serve(world.scheduler().with_max_parallel(4.try_into().unwrap()));
+    until(|| world.model.requests().len() >= 2).await;
+    world.clock.advance(1);
+    world.jobs.wake();
+    until(|| world.mailbox.reports().len() == 1).await;
+    let mut running = world.jobs.list().await.unwrap();
+    running.retain(|job| job.state() == "running" && !job.user.is_owner());
+    assert_eq!(running.iter().map(|job| job.user.to_string()).collect::<Vec<_>>(), ["ana", "bo"]);
+    world.gate.cancel();
+    stop.cancel();
+    serving.await.unwrap();
+    world.tick_after(0).await;
+    assert_eq!(world.jobs.list().await.unwrap(), []);
+}
+
+#[tokio::test(start_paused = true)]
+async fn a_result_waits_for_a_store_that_is_down() {
+    let store = Arc::new(Watched::default());
+    let world = World::on(store.clone());
+    let (job, scheduler) = (world.add("1h", "slow").await, world.scheduler());
+    let running = tokio::spawn(async move { scheduler.run_now(&job.id).await });
+    until(|| world.model.requests().len() == 1).await;
+    store.fails_until.store(store.calls.load(Ordering::SeqCst) + 100, Ordering::SeqCst);
+    world.gate.cancel();
+    assert_eq!((running.await.unwrap().unwrap().status, world.mailbox.reports().len()), (Fine, 1));
+}
+
 /// Counts its calls, and fails them up to a number.
 #[derive(Default)]
 struct Watched {

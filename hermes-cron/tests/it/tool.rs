@@ -151,10 +151,10 @@ async fn a_chat_hears_only_of_its_users_jobs_and_a_group_only_of_its_own() {
         let listed =
             call_in(&world, user.clone(), chat.clone(), json!({"action": "list"})).await.unwrap();
         assert_eq!((&listed["count"], &listed["jobs"][0]["job_id"]), (&json!(1), &ids[own]));
+        let is_theirs = usize::from(!(user.is_owner() && chat.is_group));
+        assert_eq!(usize::from(listed.to_string().contains("secret")), is_theirs);
         let remove = json!({"action": "remove", "job_id": ids[(own + 1) % 3]});
-        assert_eq!(
-            call_in(&world, user, chat, remove).await.unwrap_err().matches("secret").count(),
-            1
-        );
+        let error = call_in(&world, user, chat, remove).await.unwrap_err();
+        assert_eq!(error.matches("secret").count(), is_theirs);
     }
 }

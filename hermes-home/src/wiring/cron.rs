@@ -43,11 +43,15 @@ impl Home {
 
     /// The scheduled jobs of this home, as the owner sees them.
     pub async fn jobs(&self) -> Result<Jobs, HomeError> {
+        let has_bot = self.env().secret("TELEGRAM_BOT_TOKEN").is_some()
+            || self.config().to_json()["platforms"]["telegram"]["token"].is_string();
+        let platforms =
+            PLATFORMS.split_whitespace().map(|name| (name, has_bot && name == "telegram"));
         let jobs = Jobs::new(self.job_store().await?)
             .with_time_zone(self.time_zone()?.as_deref().unwrap_or("UTC"))
             .map_err(HomeError::other)?
             .with_skills(self.skills()?)
-            .with_platforms(PLATFORMS.split_whitespace());
+            .with_platforms(platforms);
         Ok(match super::tools::how_to_get_search(self, &run_options())? {
             Some(fix) => jobs.without_web_search(fix),
             None => jobs,

@@ -129,12 +129,16 @@ impl Checkpoint {
 
     /// After a run that failed, so that the next one tries again what was left out.
     pub(crate) fn forget_failures(&self) {
-        let failed: Vec<_> = {
+        self.forget(|value| value.get("failed").is_some());
+    }
+
+    pub(crate) fn forget(&self, is_stale: impl Fn(&Value) -> bool) {
+        let stale: Vec<_> = {
             let journal = lock(&self.0);
-            let failed = journal.values.iter().filter(|(_, value)| value.get("failed").is_some());
-            failed.map(|(key, _)| key.clone()).collect()
+            let stale = journal.values.iter().filter(|(_, value)| is_stale(value));
+            stale.map(|(key, _)| key.clone()).collect()
         };
-        if let Err(error) = failed.iter().try_for_each(|key| self.set(key, &())) {
+        if let Err(error) = stale.iter().try_for_each(|key| self.set(key, &())) {
             tracing::warn!(%error, "the checkpoint still holds failed steps");
         }
     }

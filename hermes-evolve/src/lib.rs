@@ -43,7 +43,8 @@ pub use comparison::Comparison;
 pub use error::{EvolveError, EvolveErrorKind};
 pub use evaluator::{Evaluation, Evaluator, Texts};
 pub use evolution::{
-    Case, CaseSource, Estimate, Evolution, Gate, GateResult, Metric, Report, Split, Subject, Trial,
+    Case, CaseSource, Estimate, Evolution, Gate, GateResult, Metric, Models, Report, Split,
+    Subject, Trial,
 };
 pub use meter::{Meter, Spent};
 pub use optimiser::{Candidate, Optimiser, Search, Stop};

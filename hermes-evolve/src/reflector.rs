@@ -93,16 +93,19 @@ impl ModelReflector {
             let (score, record) = (evaluation.score, fenced(record.trim()));
             let _ = write!(prompt, "\nAttempt {number}, score {score:.2}:\n{record}\n");
         }
-        prompt += "\nFind the general rule or fact that the assistant lacked, and rewrite the \
-            instructions so that they state it plainly. Keep what already works. The next inputs \
-            will be different, so give no examples and quote none of these inputs or answers.";
+        prompt += "\nYour job is to rewrite the instructions so that the assistant gets full marks \
+            next time. Keep what works, and add the rule or fact that it lacked, as a direct order. \
+            The next inputs will be different, so give no examples and quote no input or answer.";
         if !self.guidance.is_empty() {
             let _ = write!(prompt, " {}", self.guidance);
         }
         if let Some(refusal) = &reflection.refusal {
             let _ = write!(prompt, " An earlier rewrite was refused: {refusal}.");
         }
-        prompt + "\n\nReply with only the complete new instructions, between ``` lines."
+        // Without the diagnosis, a small model only rephrases the old text.
+        prompt
+            + "\n\nFirst say in one sentence what the assistant did wrong. Then give the \
+            complete new instructions, with the rule that prevents it, between ``` lines."
     }
 }
 

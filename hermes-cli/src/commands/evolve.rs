@@ -89,7 +89,7 @@ fn options(args: &Args) -> Outcome<EvolveOptions> {
     let mut options = EvolveOptions::default();
     let command = args.command.clone().filter(|command| !command.trim().is_empty());
     options.metric = match (args.metric, command) {
-        (Some(MetricName::Command) | None, Some(command)) => Metric::Command(command),
+        (Some(MetricName::Command) | None, Some(command)) => Metric::command(command),
         (Some(MetricName::Command), None) => {
             return Err(Failure::usage("--metric command needs --command COMMAND"));
         }
@@ -157,6 +157,9 @@ fn show(Evolved { report, folder, proposal, branch, pull_request, .. }: &Evolved
     }
     output::line(report);
     output::line(format!("Spent: {}.", report.spent));
+    if report.capped {
+        output::line("The same command with a higher cap goes on from here.");
+    }
     if report.left_out > 0 {
         output::line(format!("Left out for lack of a score: {} rollouts.", report.left_out));
     }

@@ -136,7 +136,7 @@ fn rollouts_keep_to_the_approval_rules_and_leave_the_home_alone() {
     let requests = server.requests();
     assert!(requests.len() == 2 && !requests[1].to_string().contains("own note"));
     let results = said(&requests[1], "tool");
-    let is_refused = |at: usize| results[at].contains("\"error\"");
+    let is_refused = |at: usize| results[at].contains(r#""error":""#);
     assert_eq!(
         [0, 1, 2, 3, 4, 5].map(is_refused),
         [false, false, true, true, true, false],

@@ -31,8 +31,20 @@ pub struct Estimate {
     pub min_calls: u64,
     /// US dollars, within the cap, if every model's price is known.
     pub cost_usd: Option<f64>,
-    /// The task, reflection and judge models.
-    pub models: [String; 3],
+    /// The models.
+    pub models: Models,
+}
+
+/// The names of a run's models.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
+#[non_exhaustive]
+pub struct Models {
+    /// The agent's.
+    pub task: String,
+    /// The one that rewrites.
+    pub reflection: String,
+    /// The one that grades.
+    pub judge: String,
 }
 
 impl Evolution {
@@ -68,19 +80,26 @@ impl Evolution {
             calls: calls.min(cap) as u64,
             min_calls: (fewest * (1 + judged) + synthesis + 5) as u64,
             cost_usd: costs.sum::<Option<f64>>().map(|cost| (cost * share).min(max_cost)),
-            models: self.model_names(),
+            models: self.models(),
         })
     }
 }
 
 impl fmt::Display for Estimate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { split, calls, models: [task, reflection, judge], .. } = self;
+        let Self { split, calls, models: Models { task, reflection, judge }, .. } = self;
         write!(f, "Cases: {split}")?;
         if self.to_synthesise > 0 {
             write!(f, "; {} of them will be model-made", self.to_synthesise)?;
         }
         writeln!(f, ".\nModels: {task} for the task, {reflection} to reflect, {judge} to judge.")?;
+        let needed = Comparison::MIN_PAIRS;
+        if split.test < 2 * needed {
+            writeln!(
+                f,
+                "The set is small: a gain shows only if {needed} or more test cases improve."
+            )?;
+        }
         match self.cost_usd {
             Some(cost) => write!(f, "Estimate: up to about {calls} model calls and ${cost:.2}."),
             None => write!(f, "Estimate: up to about {calls} model calls; the cost is unknown."),

@@ -10,9 +10,9 @@ use serde::{Deserialize, Serialize};
 use super::{Evolution, metric, pasted};
 use crate::checkpoint::fingerprint;
 use crate::text::{fenced, shorten};
-use crate::{Case, EvolveError, EvolveErrorKind, Subject};
+use crate::{Case, EvolveError, Subject};
 
-/// Where no judge answers, this share of the old text's or the description's keywords must stay.
+/// Where the judge cannot be read, this share of the old text's or the description's keywords must stay.
 const MIN_KEPT_KEYWORDS: f64 = 0.3;
 
 /// A condition for being proposed. All are required.
@@ -124,21 +124,20 @@ impl Evolution {
             fenced(new)
         );
         let ask = async {
-            match metric::judge(&*self.judge, &question, &self.meter).await {
-                Ok(grade) => {
+            match metric::judge(&*self.judge, &question, &self.meter).await? {
+                Some(grade) => {
                     let detail = format!("the judge gave {}: {}", grade.score, grade.feedback);
                     let detail = hermes_screen::mask_secrets(&detail);
                     Ok(GateResult::new(Gate::Purpose, grade.score > 0.5, shorten(&detail, 600)))
                 }
-                Err(error) if error.kind() == EvolveErrorKind::Unavailable => {
+                None => {
                     let kept = kept_keywords(old, new).max(kept_keywords(&purpose, new));
                     let detail = format!(
-                        "the judge gave no answer; {:.0}% of the keywords stay",
+                        "checked only by keywords, as the judge was unreadable; {:.0}% of them stay",
                         kept * 100.0
                     );
                     Ok(GateResult::new(Gate::Purpose, kept >= MIN_KEPT_KEYWORDS, detail))
                 }
-                Err(error) => Err(error),
             }
         };
         self.checkpoint.remember(&format!("purpose/{}", fingerprint(&question)?), ask).await

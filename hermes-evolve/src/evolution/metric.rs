@@ -11,6 +11,8 @@ use crate::text::{fenced, json_objects, shorten};
 use crate::{Case, Evaluation, EvolveError, Meter};
 
 const MAX_JUDGED_BYTES: usize = 40_000;
+/// How the feedback begins when a command's program is missing or not executable.
+pub(super) const NOT_RUN: &str = "The check could not be run";
 
 /// How an answer is scored, from 0 to 1.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
@@ -25,27 +27,43 @@ pub enum Metric {
     /// This shell command is run in the rollout's workspace, with the answer as its input and with
     /// `EVAL_INPUT`, `EVAL_OUTPUT`, `EVAL_EXPECTED` and `EVAL_RUBRIC` set. Status 0 scores 1 and
     /// another 0, unless it prints `{"score": 0.5, "feedback": "…"}` as its last line.
-    Command(String),
+    #[non_exhaustive]
+    Command {
+        /// The command line.
+        command: String,
+    },
 }
 
 impl Metric {
+    /// Scores by a [command](Self::Command).
+    pub fn command(command: impl Into<String>) -> Self {
+        Self::Command { command: command.into() }
+    }
+
     pub(super) fn name(&self) -> &'static str {
         match self {
             Self::Judge => "judge",
             Self::Exact => "exact",
-            Self::Command(_) => "command",
+            Self::Command { .. } => "command",
         }
     }
 }
 
 pub(super) fn exact(case: &Case, answer: &str) -> Evaluation {
     let expected = case.expected.as_deref().unwrap_or_default().trim();
-    match answer.trim().lines().eq(expected.lines()) {
-        true => Evaluation::new(1.0, "Correct."),
-        false => {
-            Evaluation::new(0.0, format!("Wrong. The whole answer had to be exactly: {expected}"))
-        }
-    }
+    let answer = answer.trim();
+    let how = if answer.lines().eq(expected.lines()) {
+        return Evaluation::new(1.0, "Correct.");
+    } else if answer.to_lowercase() == expected.to_lowercase() {
+        ": the capital and small letters differ"
+    } else if format!(" {answer} ").split(expected).collect::<Vec<_>>().windows(2).any(|sides| {
+        !sides[0].ends_with(char::is_alphanumeric) && !sides[1].starts_with(char::is_alphanumeric)
+    }) {
+        ": it has extra words or punctuation around the right answer"
+    } else {
+        ""
+    };
+    Evaluation::new(0.0, format!("Wrong{how}. The whole answer had to be exactly: {expected}"))
 }
 
 /// `command` with the variables that describe a case and its answer.
@@ -66,11 +84,7 @@ pub(super) fn of_command(output: &CommandOutput, case: &Case) -> Result<Evaluati
     if output.end != CommandEnd::Exited {
         return Err(EvolveError::unavailable("the metric's command ran out of time"));
     } else if matches!(status, 126 | 127) {
-        return Err(EvolveError::invalid(format!(
-            "the metric's command could not be run ({}); it runs in an empty workspace, so name \
-             a script by its full path",
-            shorten(text, 300)
-        )));
+        return Ok(Evaluation::new(0.0, format!("{NOT_RUN}: {}", shorten(text, 300))));
     }
     let last = text.lines().last().and_then(|line| serde_json::from_str::<Value>(line).ok());
     if let Some(last) = last.filter(|last| last.get("score").is_some()) {
@@ -111,12 +125,12 @@ pub(super) fn judge_question(case: &Case, purpose: &str, trace: &str) -> String 
            was wrong or missing and what would mend it."
 }
 
-/// Asks for a grade. An unreadable one is counted, and asked for again under a schema.
+/// Asks for a grade. An unreadable one is counted, and asked for once more under a schema.
 pub(super) async fn judge(
     model: &dyn Provider,
     question: &str,
     meter: &Meter,
-) -> Result<Evaluation, EvolveError> {
+) -> Result<Option<Evaluation>, EvolveError> {
     let mut request = ChatRequest::new([format!(
         "{question}\n\nReply with only a JSON object: \
          {{\"feedback\": \"one to three sentences\", \"score\": a number from 0 to 1}}"
@@ -124,7 +138,7 @@ pub(super) async fn judge(
     for _ in 0..2 {
         let reply = model.complete(&request).await?;
         if let Some(grade) = json_objects(&reply.message.text()).last().and_then(grade) {
-            return Ok(grade);
+            return Ok(Some(grade));
         }
         meter.count_unreadable();
         let schema = json!({
@@ -135,5 +149,5 @@ pub(super) async fn judge(
         });
         request = request.with_output_schema(OutputSchema::new("grade", schema));
     }
-    Err(EvolveError::unavailable("the judge's answer was unreadable"))
+    Ok(None)
 }

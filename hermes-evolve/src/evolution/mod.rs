@@ -19,9 +19,10 @@ use std::sync::Arc;
 use futures::future::BoxFuture;
 use hermes_core::types::BoxError;
 use hermes_core::{AgentBuilder, Provider};
+use serde::Serialize;
 
 pub use self::cases::{Case, CaseSource, Split};
-pub use self::estimate::Estimate;
+pub use self::estimate::{Estimate, Models};
 pub use self::gates::{Gate, GateResult};
 pub use self::metric::Metric;
 pub use self::report::Report;
@@ -178,17 +179,22 @@ impl Evolution {
         &self.subject
     }
 
-    /// Stands for the subject, the models, the metric, the cases and the seed: for all that makes
-    /// it the same run. The caps are not part of that.
-    pub fn fingerprint(&self) -> Result<String, EvolveError> {
+    /// Stands for all that makes it the same run: the subject, the models, the metric, the cases,
+    /// the seed, and whatever `settings` decide how the agent works. The caps are not part
+    /// of that, and cases from sessions are kept in the checkpoint.
+    pub fn fingerprint(&self, settings: &impl Serialize) -> Result<String, EvolveError> {
         let Self { subject, metric, cases, synthesise, seed, .. } = self;
         let files = subject.files.as_ref().map(|files| files.digest());
-        let all = (subject.text(), files, self.model_names(), metric, cases, synthesise, seed);
-        crate::checkpoint::fingerprint(&all)
+        let cases: Vec<_> =
+            cases.iter().filter(|case| case.source != CaseSource::Session).collect();
+        let run = (self.models(), metric, cases, synthesise, seed, settings);
+        crate::checkpoint::fingerprint(&(subject.text(), files, run))
     }
 
-    fn model_names(&self) -> [String; 3] {
-        [&self.task, &self.reflection, &self.judge].map(|model| model.model().name)
+    fn models(&self) -> Models {
+        let [task, reflection, judge] =
+            [&self.task, &self.reflection, &self.judge].map(|model| model.model().name);
+        Models { task, reflection, judge }
     }
 
     /// Refuses what could not end in a proposal, before anything is spent.

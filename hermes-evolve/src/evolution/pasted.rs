@@ -1,6 +1,6 @@
 //! Telling a text that holds a rule from one that holds the answers.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use crate::Case;
 
@@ -11,6 +11,8 @@ const TELLING_ANSWER: usize = 12;
 const TELLING_FIGURE: usize = 5;
 /// This many short answers, each of one case only, make a look-up table.
 const TABLE: usize = 3;
+/// This many words in a row are a quotation.
+const RUN: usize = 8;
 
 /// Words and numbers, in lower case, each with a space on both sides.
 fn words(text: &str) -> String {
@@ -31,6 +33,24 @@ fn words(text: &str) -> String {
     words
 }
 
+fn runs(words: &str) -> HashSet<String> {
+    words.split_whitespace().collect::<Vec<_>>().windows(RUN).map(|run| run.join(" ")).collect()
+}
+
+/// The cases with a run of words, in any field, that no other case has and that `new` adds.
+fn partly_quoted(old: &str, new: &str, cases: &[Case]) -> HashSet<usize> {
+    let added = &runs(new) - &runs(old);
+    let mut owners = HashMap::<_, HashSet<_>>::new();
+    for (at, case) in cases.iter().enumerate().filter(|_| !added.is_empty()) {
+        for field in [&case.input].into_iter().chain(&case.expected).chain(&case.rubric) {
+            for run in &runs(&words(field)) & &added {
+                owners.entry(run).or_default().insert(at);
+            }
+        }
+    }
+    owners.into_values().filter(|owners| owners.len() == 1).flatten().collect()
+}
+
 /// How many cases `new` quotes and `old` did not.
 ///
 /// An answer that several cases share is a label or a set phrase, which instructions may name.
@@ -44,7 +64,8 @@ pub(super) fn count(old: &str, new: &str, cases: &[Case]) -> usize {
     cases.iter().for_each(|case| *uses.entry(answer(case)).or_default() += 1);
 
     let (mut quoted, mut short) = (0, 0);
-    for case in cases {
+    let partly = partly_quoted(&old, &new, cases);
+    for (at, case) in cases.iter().enumerate() {
         let (input, answer) = (words(&case.input), answer(case));
         let is_own = uses[&answer] == 1 && is_added(&answer);
         let is_figure = answer.contains(|c: char| c.is_ascii_digit());
@@ -54,7 +75,8 @@ pub(super) fn count(old: &str, new: &str, cases: &[Case]) -> usize {
                 && line.contains(&input)
                 && line.replacen(&input, " ", 1).contains(&answer)
         };
-        if is_own && length(&answer) >= telling
+        if partly.contains(&at)
+            || is_own && length(&answer) >= telling
             || is_added(&input) && (length(&input) >= TELLING_INPUT || lines.iter().any(is_paired))
         {
             quoted += 1;
@@ -68,6 +90,15 @@ pub(super) fn count(old: &str, new: &str, cases: &[Case]) -> usize {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn part_of_one_rubric_is_a_quotation_and_what_rubrics_share_is_a_rule() {
+        let rule = "It must end by thanking the customer for their order.";
+        let own = ["It says the refund takes 14 days under code RX-7.", "It names a size."];
+        let cases = own.map(|own| Case::new("Help").with_rubric(format!("{rule} {own}")));
+        assert_eq!(count("Answer.", rule, &cases), 0);
+        assert_eq!(count("Answer.", "Note: the refund takes 14 days under code RX-7", &cases), 1);
+    }
 
     #[test]
     fn rules_and_labels_pass_and_copies_do_not() {

@@ -6,7 +6,9 @@ use serde::Serialize;
 
 use super::plot;
 use crate::text::fenced_as;
-use crate::{Case, CaseSource, Comparison, Evolution, GateResult, Search, Spent, Split, Subject};
+use crate::{
+    Case, CaseSource, Comparison, Evolution, GateResult, Models, Search, Spent, Split, Subject,
+};
 
 /// The result of [`Evolution::run`]. It displays as one line.
 #[derive(Clone, Debug, Serialize)]
@@ -41,8 +43,10 @@ pub struct Report {
     pub left_out: u64,
     /// Requests and cost.
     pub spent: Spent,
-    /// The task, reflection and judge models.
-    pub models: [String; 3],
+    /// Whether a cap ended it before any candidate was tested. A higher one could go on from there.
+    pub capped: bool,
+    /// The models.
+    pub models: Models,
     metric: &'static str,
     seed: u64,
 }
@@ -64,7 +68,8 @@ impl Report {
             rollouts: 0,
             left_out: 0,
             spent: Spent::default(),
-            models: evolution.model_names(),
+            capped: false,
+            models: evolution.models(),
             metric: evolution.metric.name(),
             seed: evolution.seed,
         }
@@ -163,7 +168,7 @@ impl Report {
         let sources = sources.collect::<Vec<_>>().join(", ");
         let sources = if sources.is_empty() { "none" } else { &sources };
         writeln!(out, "- Cases: {sources}. Used: {split}. Metric: {metric}. Seed: {seed}.")?;
-        let [task, reflection, judge] = &self.models;
+        let Models { task, reflection, judge } = &self.models;
         writeln!(
             out,
             "- Models: `{task}` for the task, `{reflection}` to reflect, `{judge}` to judge."

@@ -169,9 +169,12 @@ impl Evolution {
             Metric::Exact => metric::exact(case, &outcome.text),
             Metric::Judge => {
                 let question = metric::judge_question(case, &self.subject.purpose(), &trace);
-                metric::judge(&*self.judge, &mask_secrets(&question), &self.meter).await?
+                let grade =
+                    metric::judge(&*self.judge, &mask_secrets(&question), &self.meter).await?;
+                grade
+                    .ok_or_else(|| EvolveError::unavailable("the judge's answer was unreadable"))?
             }
-            Metric::Command(command) => {
+            Metric::Command { command } => {
                 let command =
                     ShellCommand::new(metric::with_variables(command, case, &outcome.text))
                         .with_folder(stage.workspace(&stage.shell().await?))

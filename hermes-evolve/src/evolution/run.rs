@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use super::metric::NOT_RUN;
 use super::rollout::Rollouts;
 use super::{TEXT, synthesis};
 use crate::optimiser::Scorer;
 use crate::{
-    Case, Comparison, Evaluation, Evolution, EvolveError, EvolveErrorKind, Gate, GateResult,
-    ModelReflector, Optimiser, Progress, Report, Search, Spent, Split, Subject, Texts,
+    Case, CaseSource, Comparison, Evaluation, Evolution, EvolveError, EvolveErrorKind, Gate,
+    GateResult, ModelReflector, Optimiser, Progress, Report, Search, Spent, Split, Subject, Texts,
 };
 
 /// What is kept back for the final comparison, as a multiple of what the present text took. A
@@ -50,6 +51,7 @@ impl Evolution {
         report.reason = match this.improve(&mut scorer, &mut report).await {
             Ok(reason) => reason,
             Err(error) if error.kind() == EvolveErrorKind::CapReached => {
+                report.capped = true;
                 "the cap on calls or cost was reached before a candidate could be tested".into()
             }
             Err(error) => {
@@ -65,11 +67,10 @@ impl Evolution {
     fn optimiser(&self) -> Optimiser {
         let room =
             Subject::MAX_BYTES.saturating_sub(self.subject.split(self.subject.text()).0.len());
-        let mut guidance = format!("Their purpose must stay: {}", self.subject.purpose());
-        guidance += &match self.subject.text().len() > Subject::MAX_BYTES / 2 {
-            true => format!(" They may have {room} bytes at most."),
-            false => " Add no more than is needed.".into(),
-        };
+        let mut guidance = String::from("They must stay about the same job.");
+        if self.subject.text().len() > Subject::MAX_BYTES / 2 {
+            guidance += &format!(" They may have {room} bytes at most.");
+        }
         let reflector = ModelReflector::new(self.reflection.clone()).with_guidance(guidance);
         let listener = self.listener.clone();
         Optimiser::new(reflector, u64::MAX)
@@ -90,6 +91,7 @@ impl Evolution {
         scorer: &mut Scorer<'_, Case>,
         report: &mut Report,
     ) -> Result<String, EvolveError> {
+        self.try_tests().await?;
         report.cases = self.all_cases().await?;
         let mut cases = report.cases.clone();
         fastrand::Rng::with_seed(self.seed).shuffle(&mut cases);
@@ -131,6 +133,7 @@ impl Evolution {
         report.search = Some(search.clone());
 
         let Some(texts) = self.finalist(&search, report).await? else {
+            report.capped = search.stop == crate::Stop::Cap;
             return Ok(match (report.gates.last(), search.refusals.last()) {
                 (Some(failed), _) => format!("the best candidate was stopped: {failed}"),
                 (_, Some(refusal)) if search.candidates.len() == 1 => {
@@ -158,12 +161,28 @@ impl Evolution {
         Ok(reason)
     }
 
+    /// A test command that cannot run would refuse every rewrite, after each had been paid for.
+    async fn try_tests(&self) -> Result<(), EvolveError> {
+        let Some(command) = &self.test_command else { return Ok(()) };
+        let output = self.run_tests(command, self.subject.text()).await?;
+        if matches!(output.exit_code, 126 | 127) {
+            let said = crate::text::shorten(output.text.trim(), 300);
+            return Err(EvolveError::invalid(format!("the test command could not be run: {said}")));
+        } else if output.exit_code != 0 {
+            self.announce(
+                "The current text fails the test command; a rewrite will have to pass it",
+            );
+        }
+        Ok(())
+    }
+
     async fn all_cases(&self) -> Result<Vec<Case>, EvolveError> {
         let Self { cases, synthesise, subject, metric, reflection, .. } = self;
-        if cases.len() >= *synthesise {
+        if cases.len() < *synthesise {
+            self.announce("Making up cases");
+        } else if cases.iter().all(|case| case.source != CaseSource::Session) {
             return Ok(cases.clone());
         }
-        self.announce("Making up cases");
         let more = synthesis::top_up(cases.clone(), *synthesise, subject, metric, &**reflection);
         self.checkpoint.remember("cases", more).await
     }
@@ -177,8 +196,13 @@ impl Evolution {
     ) -> Result<Rate, EvolveError> {
         let spent = |key| self.checkpoint.remember(key, async { Ok(self.meter.spent()) });
         let before = spent("spent/before the first rollouts").await?;
-        if scorer.score(texts, cases).await?.iter().all(Option::is_none) {
-            return Err(scorer.outage());
+        let found: Vec<_> = scorer.score(texts, cases).await?.into_iter().flatten().collect();
+        let Some(Evaluation { feedback, .. }) = found.first() else { return Err(scorer.outage()) };
+        if found.iter().all(|evaluation| evaluation.feedback.starts_with(NOT_RUN)) {
+            self.checkpoint.forget(|answer| answer.get("given").is_some());
+            return Err(EvolveError::invalid(format!(
+                "{feedback}. It runs in the rollout's workspace, so name a script by its full path"
+            )));
         }
         let after = spent("spent/after the first rollouts").await?;
         let answered = |spent: Spent| spent.calls.saturating_sub(spent.failed_calls) as f64;
@@ -253,6 +277,13 @@ fn gain(
     let pairs: Vec<_> =
         scored.filter_map(|(old, new)| Some((old.as_ref()?.score, new.as_ref()?.score))).collect();
     let comparison = Comparison::of(&pairs).filter(|_| pairs.len() >= enough(before.len()));
+    // The cases that only the candidate has no score for may be those that it breaks.
+    let missing = |all: &[Option<Evaluation>]| all.iter().filter(|it| it.is_none()).count();
+    let lost = missing(after).saturating_sub(missing(before));
+    if lost > (before.len() / 10).max(1) {
+        let detail = format!("it has no score for {lost} more cases than the current text");
+        return (comparison, GateResult::new(Gate::Gain, false, detail));
+    }
     let detail = match comparison {
         Some(comparison) => comparison.to_string(),
         None => format!("only {} of {} cases have both scores", pairs.len(), before.len()),

@@ -102,6 +102,8 @@ impl<'a, 'e, E: Serialize + Sync> Run<'a, 'e, E> {
         let epoch = self.train.len().div_ceil(self.settings.minibatch);
         if self.pool.iter().any(|candidate| self.is_perfect(candidate.score)) {
             Some(Stop::Perfect)
+        } else if self.failed_in_a_row >= MAX_FAILED_REFLECTIONS {
+            Some(Stop::FailedReflections)
         } else if self.reflections >= self.settings.max_reflections {
             Some(Stop::Reflections)
         } else if self.barren_in_a_row >= MAX_BARREN_REFLECTIONS
@@ -278,7 +280,7 @@ impl<'a, 'e, E: Serialize + Sync> Run<'a, 'e, E> {
         };
         self.failed_reflections += 1;
         self.failed_in_a_row += 1;
-        if self.failed_in_a_row >= MAX_FAILED_REFLECTIONS {
+        if self.failed_in_a_row >= MAX_FAILED_REFLECTIONS && self.pool.len() == 1 {
             return Err(EvolveError::unavailable(format!(
                 "{MAX_FAILED_REFLECTIONS} reflections in a row failed, the last with: {reason}"
             )));

@@ -78,6 +78,8 @@ pub enum Stop {
     Reflections,
     /// The training examples all pass, or reflection keeps giving nothing new.
     Stalled,
+    /// Reflection kept failing, after it had given a candidate.
+    FailedReflections,
 }
 
 impl fmt::Display for Stop {
@@ -86,6 +88,7 @@ impl fmt::Display for Stop {
             Self::Perfect => "the validation score was perfect",
             Self::Cap => "the cap on calls or cost was reached",
             Self::Reflections => "all rounds were used",
+            Self::FailedReflections => "reflection kept failing",
             Self::Stalled => "there was nothing new to try",
         })
     }

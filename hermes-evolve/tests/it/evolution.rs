@@ -79,12 +79,12 @@ async fn a_command_sees_the_answer_and_a_fresh_workspace() {
         [[ $(cat out) == "$EVAL_EXPECTED" ]] || echo '{"score": 0.5, "feedback": "Louder."}'"#;
     let reflection = rewriting(STRONG);
     let run = with_shell(evolution(writer, "")).with_reflection_model(reflection.clone());
-    let report = run.clone().with_metric(Metric::Command(check.into())).run().await.unwrap();
+    let report = run.clone().with_metric(Metric::command(check)).run().await.unwrap();
     assert_eq!(report.comparison.map(|it| (it.before, it.after)), Some((0.5, 1.0)));
     let shown = prompt(&reflection.requests()[0]);
     assert!(shown.contains("Call: terminal") && shown.contains("Louder."));
 
-    let error = run.with_metric(Metric::Command("./absent.sh".into())).run().await.unwrap_err();
+    let error = run.with_metric(Metric::command("./absent.sh")).run().await.unwrap_err();
     assert!(error.to_string().contains("full path"));
 }
 

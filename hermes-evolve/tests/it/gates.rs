@@ -1,5 +1,7 @@
 //! Each gate stops a candidate that would otherwise win.
 
+use hermes_core::providers::testing::{ScriptedProvider, ScriptedReply};
+use hermes_core::providers::{ProviderError, ProviderErrorKind};
 use hermes_core::skills::SkillFiles;
 use hermes_evolve::{Comparison, Evolution, Gate, Metric, Report, Subject};
 
@@ -66,6 +68,9 @@ async fn test_command() {
     let report =
         stopped(tested("echo '1 of 2 failed'; ! grep -q capitals SKILL.md"), Gate::Tests).await;
     assert!(report.reason.contains("1 of 2 failed"));
+    assert!(
+        tested("./absent.sh").run().await.unwrap_err().to_string().contains("could not be run")
+    );
     assert!(tested("grep -q capitals SKILL.md").run().await.unwrap().improved.is_some());
 }
 
@@ -73,6 +78,10 @@ async fn test_command() {
 async fn purpose() {
     let drifted = "Write advertising slogans in capitals.";
     stopped(rewritten(drifted).with_judge_model(grading(0.0)), Gate::Purpose).await;
+
+    let down = ProviderError::new(ProviderErrorKind::Overloaded, "down");
+    let down = ScriptedProvider::new([ScriptedReply::error(down)]);
+    assert!(rewritten(STRONG).with_judge_model(down).run().await.is_err());
 
     let mute = || model(|_| "Hm.".into());
     let report = stopped(rewritten(drifted).with_judge_model(mute()), Gate::Purpose).await;
@@ -97,6 +106,19 @@ async fn a_gain_on_validation_that_the_test_split_does_not_bear_out() {
     let report = stopped(evolution(overfit, STRONG), Gate::Gain).await;
     assert_eq!(report.search.unwrap().best().score, 1.0);
     assert_eq!(report.comparison.map(|it| (it.before, it.after, it.low)), Some((0.0, 0.25, 0.0)));
+}
+
+#[tokio::test]
+async fn a_gain_on_the_cases_that_are_left_after_it_broke_others() {
+    let mut test = Vec::new();
+    let fragile = ScriptedProvider::from_fn(move |request| {
+        test.extend((test.len() < 2).then(|| prompt(request)));
+        match request.system.contains("capitals") && test.contains(&prompt(request)) {
+            true => ScriptedReply::error(ProviderError::new(ProviderErrorKind::Refused, "no")),
+            false => ScriptedReply::text(echo(request)),
+        }
+    });
+    assert!(stopped(evolution(fragile, STRONG), Gate::Gain).await.comparison.unwrap().is_gain());
 }
 
 #[tokio::test]

@@ -63,6 +63,7 @@ impl Home {
         }
         let (home, run) = (self.clone(), settings.run);
         trial::validate(self, &run)?;
+        let (settings, on_host) = (trial::settings(self, &run)?, trial::is_on_host(self, &run)?);
         evolution = evolution.with_setup(move |builder, trial| {
             let (home, run) = (home.clone(), run.clone());
             async move { Ok(trial::complete(&home, run, builder, &trial).await?) }
@@ -74,12 +75,17 @@ impl Home {
             repository = blocking(move || git::Repository::holding(&home, &file)).await?;
         }
         let estimate = evolution.estimate().map_err(failed)?;
-        let plan =
-            EvolvePlan { home: self.clone(), evolution, meter, estimate, test_command, repository };
-        if options.restart {
-            plan.forget()?;
-        }
-        Ok(plan)
+        Ok(EvolvePlan {
+            home: self.clone(),
+            evolution,
+            meter,
+            estimate,
+            test_command,
+            repository,
+            settings,
+            on_host,
+            restart: options.restart,
+        })
     }
 
     fn soul_subject(&self) -> Result<(Subject, Option<std::path::PathBuf>), HomeError> {

@@ -5,7 +5,7 @@ use std::{fmt, fs, io};
 
 use hermes_core::skills::{Author, Outcome, SkillFiles};
 use hermes_evolve::{Checkpoint, Estimate, Evolution, Meter, Progress, Report, Spent};
-use hermes_files::{create_private_dir, write_atomic};
+use hermes_files::{FileLock, create_private_dir, write_atomic};
 use serde::Serialize;
 
 use super::git::Repository;
@@ -21,6 +21,11 @@ pub struct EvolvePlan {
     pub(super) estimate: Estimate,
     pub(super) test_command: Option<String>,
     pub(super) repository: Option<Repository>,
+    /// What decides how the agent of a rollout works.
+    pub(super) settings: serde_json::Value,
+    /// Whether its commands run unconfined on this machine.
+    pub(super) on_host: bool,
+    pub(super) restart: bool,
 }
 
 /// A run that has ended, with or without a proposal.
@@ -50,18 +55,8 @@ impl EvolvePlan {
     }
 
     fn checkpoint(&self) -> Result<PathBuf, HomeError> {
-        let fingerprint = self.evolution.fingerprint().map_err(failed)?;
+        let fingerprint = self.evolution.fingerprint(&self.settings).map_err(failed)?;
         Ok(self.folder().join(format!("checkpoint-{fingerprint}.jsonl")))
-    }
-
-    pub(super) fn forget(&self) -> Result<(), HomeError> {
-        let file = self.checkpoint()?;
-        match fs::remove_file(&file) {
-            Err(error) if error.kind() != io::ErrorKind::NotFound => {
-                Err(HomeError::io("remove", &file, error))
-            }
-            _ => Ok(()),
-        }
     }
 
     /// Runs it, or goes on with the same run if that was stopped. The skill itself is never changed.
@@ -71,6 +66,9 @@ impl EvolvePlan {
     ) -> Result<Evolved, HomeError> {
         let file = self.checkpoint()?;
         create_private_dir(self.folder()).map_err(HomeError::file)?;
+        if self.restart {
+            forget(&file)?;
+        }
         let (checkpoint, meter) = (Checkpoint::open(&file).map_err(failed)?, self.meter.clone());
         let evolution = self.evolution.clone().with_checkpoint(checkpoint.clone());
         let evolution = evolution.on_progress(move |step| on_progress(step, meter.spent()));
@@ -92,8 +90,12 @@ impl EvolvePlan {
                 )
             })?;
         }
-        fs::rename(&file, evolved.folder.join("traces.jsonl"))
-            .map_err(|error| HomeError::io("move", &file, error))?;
+        let traces = evolved.folder.join("traces.jsonl");
+        let kept = match evolved.report.capped {
+            true => fs::copy(&file, &traces).map(drop),
+            false => fs::rename(&file, &traces),
+        };
+        kept.map_err(|error| HomeError::io("write", &traces, error))?;
         drop(checkpoint);
         let _ = fs::remove_file(file.with_added_extension("lock"));
         Ok(evolved)
@@ -183,6 +185,17 @@ impl EvolvePlan {
     }
 }
 
+/// A checkpoint that is in use stays, and opening it says so.
+fn forget(file: &Path) -> Result<(), HomeError> {
+    let lock = FileLock::try_acquire(file.with_added_extension("lock")).map_err(HomeError::file)?;
+    match lock.as_ref().map(|_| fs::remove_file(file)) {
+        Some(Err(error)) if error.kind() != io::ErrorKind::NotFound => {
+            Err(HomeError::io("remove", file, error))
+        }
+        _ => Ok(()),
+    }
+}
+
 impl fmt::Display for EvolvePlan {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let Self { estimate, meter, .. } = self;
@@ -205,7 +218,13 @@ impl fmt::Display for EvolvePlan {
         if let Some(command) = &self.test_command {
             writeln!(f, "Each candidate must pass: {command}")?;
         }
-        if self.checkpoint().is_ok_and(|file| file.exists()) {
+        if self.on_host {
+            writeln!(
+                f,
+                "The agent's commands run on this machine, many times over; -t limits its tools."
+            )?;
+        }
+        if !self.restart && self.checkpoint().is_ok_and(|file| file.exists()) {
             writeln!(f, "An unfinished run is resumed; what it spent counts towards the caps.")?;
         }
         match &self.repository {

@@ -10,7 +10,7 @@ use hermes_core::memory::FileMemory;
 use hermes_core::skills::{SkillFolder, Skills};
 use hermes_core::tools::{FileAccess, Shells};
 use hermes_evolve::Trial;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use crate::wiring::{agent, terminal, tools};
 use crate::{Home, HomeError, RunOptions};
@@ -20,6 +20,22 @@ pub(super) fn validate(home: &Home, options: &RunOptions) -> Result<(), HomeErro
     agent::validate(home)?;
     tools::validate_toolsets(home, options)?;
     home.shells(options).map(drop)
+}
+
+/// Scores that were made under other settings than these cannot be resumed.
+pub(super) fn settings(home: &Home, options: &RunOptions) -> Result<Value, HomeError> {
+    let config = home.config().to_json();
+    let keys = "/model/temperature /model/max_tokens /auxiliary/evolve_task/max_tokens \
+        /agent/system_prompt /agent/reasoning_effort /agent/disabled_toolsets /toolsets \
+        /platform_toolsets/cli /approvals /command_allowlist /terminal/backend /skills/config";
+    let values: Vec<_> = keys.split_whitespace().map(|key| config.pointer(key)).collect();
+    Ok(json!([values, options.toolsets, options.max_turns, agent::soul(home)?]))
+}
+
+pub(super) fn is_on_host(home: &Home, options: &RunOptions) -> Result<bool, HomeError> {
+    let shells = home.shells(options)?;
+    let has_tools = options.toolsets.as_ref().is_none_or(|names| !names.is_empty());
+    Ok(has_tools && shells.info().on_host && !shells.info().confined)
 }
 
 pub(super) async fn complete(
@@ -42,14 +58,12 @@ pub(super) async fn complete(
     let named = [root.path(), home.path()].into_iter().chain(own.iter().map(PathBuf::as_path));
     let named = named.filter(|folder| !trial.home.starts_with(folder));
     let approvals = tools::approvals_of(home)?.with_deny(named.flat_map(mentions));
-    let (user, temporary) = (real(&home.resolve_path("~")), real(&std::env::temp_dir()));
     let secrets = [home.dir().env_file(), home.dir().config_file()].map(|file| real(&file));
     let guard = move |path: &Path| {
         let is_in = |folders: &[PathBuf]| folders.iter().any(|folder| path.starts_with(folder));
         match () {
             () if is_in(&scratch) => FileAccess::Full,
             () if is_in(&own) || is_in(&secrets) => FileAccess::Secret,
-            () if path.starts_with(&temporary) && !path.starts_with(&user) => FileAccess::Full,
             () => FileAccess::ReadOnly,
         }
     };

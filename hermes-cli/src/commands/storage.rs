@@ -37,6 +37,9 @@ enum Action {
         /// Replace what the target has with other content
         #[arg(long, alias = "force")]
         overwrite: bool,
+        /// Accept that the target keeps what the source lacks, even if it was deleted there
+        #[arg(long)]
+        merge: bool,
     },
 }
 
@@ -54,8 +57,8 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let home = context.home()?;
     match args.action.unwrap_or(Action::Status) {
         Action::Status => status(home, args.json).await,
-        Action::Migrate { to, url, overwrite } => {
-            migrate(home, to, url, overwrite, args.json).await
+        Action::Migrate { to, url, overwrite, merge } => {
+            migrate(home, to, url, overwrite, merge, args.json).await
         }
     }
 }
@@ -81,6 +84,7 @@ async fn migrate(
     to: Target,
     url: Option<String>,
     overwrite: bool,
+    merge: bool,
     as_json: bool,
 ) -> Outcome {
     let database = match url {
@@ -113,6 +117,14 @@ async fn migrate(
         ));
     } else if !verified {
         return Err(Failure::new("some items were not copied; mend them and run this again"));
+    }
+    let extra: usize = tallies.iter().map(|tally| tally.only_in_target).sum();
+    if extra > 0 && !merge {
+        return Err(Failure::new(format!(
+            "all was copied, but the target also has {extra} items that the source lacks, so what \
+             was deleted or revoked would be back. Copy into an empty home or profile, or pass \
+             --merge to keep them"
+        )));
     }
     output::note(match (to, home.uses_database()) {
         (Target::Postgres, false) => "Verified. Set storage.url to start using the database.",

@@ -241,3 +241,41 @@ fn the_hubs_pins_and_taps_follow_the_skills() {
     assert!(second.read("skills/tea/SKILL.md").contains("gently"));
     assert_eq!(second.run(&["skills", "update"]).ok(), "`tea` is up to date.\n");
 }
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_token_revoked_in_the_database_does_not_come_back_unnoticed() {
+    let (database, sandbox) = (Postgres::start(), Sandbox::new());
+    sandbox.run(&["api", "token", "create", "ana"]).ok();
+    migrate(&sandbox, "postgres", &database);
+    sandbox.write("config.yaml", storage(&database));
+    let tokens = sandbox.run(&["api", "token", "list", "--json"]).json();
+    sandbox.run(&["api", "token", "revoke", tokens[0]["id"].as_str().unwrap()]).ok();
+    assert!(sandbox.run(&["storage", "migrate", "--to", "files"]).fails(1).contains("revoked"));
+    sandbox.run(&["storage", "migrate", "--to", "files", "--merge"]).ok();
+}
+
+#[test]
+#[ignore = "needs PostgreSQL"]
+fn a_gateway_does_not_start_on_a_wrong_password_or_a_newer_schema() {
+    let (database, sandbox) = (Postgres::start(), Sandbox::new());
+    sandbox.write("config.yaml", storage(&database).replace("s3cr", "wrong"));
+    assert!(sandbox.run(&["gateway", "run"]).fails(1).contains("password"));
+
+    sandbox.write("config.yaml", storage(&database));
+    sandbox.run(&["storage", "migrate"]).ok();
+    let stores =
+        database.sql("SELECT store FROM hermes_default.migrations WHERE store <> 'leases'");
+    assert!(stores.lines().count() >= 5, "{stores}");
+    for store in stores.lines() {
+        let raise = |by: i32| {
+            database.sql(&format!(
+                "UPDATE hermes_default.migrations SET version = version + {by} WHERE store = '{store}'"
+            ))
+        };
+        raise(1);
+        assert!(sandbox.run(&["doctor"]).stdout.contains("newer version"), "{store}");
+        assert!(sandbox.run(&["gateway", "run"]).fails(1).contains("newer version"));
+        raise(-1);
+    }
+}

@@ -1,14 +1,21 @@
 //! The home's database, and copying the home into it and out again.
 
+use std::error::Error;
+use std::iter::successors;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
-use hermes_core::memory::{FileMemory, PostgresNotes, PostgresSessions, SqliteSessions};
-use hermes_core::skills::{PostgresSkills, SkillFolder};
-use hermes_cron::PostgresJobs;
-use hermes_gateway::{Pairings, PostgresGatewayStore, SqliteGatewayStore};
-use hermes_postgres::{Database, DatabaseOptions, Direction, Transfer};
-use hermes_types::{BoxError, Secret};
+use hermes_core::memory::{
+    FileMemory, MemoryStore, PostgresNotes, PostgresSessions, SessionQuery, SessionStore,
+    SqliteSessions,
+};
+use hermes_core::skills::{PostgresSkills, SkillFolder, Skills};
+use hermes_cron::{Jobs, PostgresJobs};
+use hermes_gateway::{GatewayStore, Pairings, PostgresGatewayStore, SqliteGatewayStore};
+use hermes_postgres::{
+    Database, DatabaseError, DatabaseErrorKind, DatabaseOptions, Direction, Transfer,
+};
+use hermes_types::{BoxError, Scope, Secret};
 
 use super::VARIABLE;
 use crate::{Check, Health, Home, HomeError, HomeErrorKind};
@@ -66,6 +73,34 @@ impl Home {
         Ok(options)
     }
 
+    /// Reads once from each store, which also makes or upgrades its tables. An outage is no error,
+    /// since it passes; a refused login or a newer schema is.
+    pub(in crate::wiring) async fn try_database(&self) -> Result<(), HomeError> {
+        let Some(database) = self.database()? else { return Ok(()) };
+        let reads = async {
+            PostgresGatewayStore::new(database.clone()).get("probe").await?;
+            PostgresNotes::new(database.clone()).read(&Scope::Shared).await?;
+            let mut one = SessionQuery::default();
+            one.limit = 1;
+            PostgresSessions::new(database.clone()).list(&Scope::owner(), &one).await?;
+            Skills::new(PostgresSkills::new(database.clone())).curator_state().await?;
+            Jobs::new(PostgresJobs::new(database)).list().await?;
+            Ok::<_, BoxError>(())
+        };
+        let Err(error) = reads.await else { return Ok(()) };
+        let causes = successors(Some(&*error as &dyn Error), |error| (*error).source());
+        let kind = causes.filter_map(|cause| cause.downcast_ref()).map(DatabaseError::kind).next();
+        match kind {
+            Some(DatabaseErrorKind::Config | DatabaseErrorKind::Corrupt) => {
+                Err(HomeError::new(HomeErrorKind::Storage, error.to_string()).with_source(error))
+            }
+            _ => {
+                self.warn(error.to_string());
+                Ok(())
+            }
+        }
+    }
+
     /// Copies notes, sessions, skills, jobs, pairings and the gateway's records between this home's
     /// files and `database`. What could not be copied is in the transfer's tallies.
     ///
@@ -115,6 +150,10 @@ pub(in crate::wiring) async fn check(home: &Home) -> Vec<Check> {
     let checks = async {
         let Some(database) = home.database()? else { return Ok(Vec::new()) };
         let status = database.status().await.map_err(HomeError::other)?;
+        // With no tables yet there is nothing to be newer, and a check makes none.
+        if status.bytes > 0 {
+            home.try_database().await?;
+        }
         let tls = if status.tls { "with" } else { "without" };
         let found = format!("PostgreSQL {} at {database}, {tls} TLS", status.version);
         let mut checks = vec![Check::new("storage", Health::Ok, found)];

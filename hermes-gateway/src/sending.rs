@@ -9,17 +9,18 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::gateway::invalid;
-use crate::router::{Letter, keys};
+use crate::router::{Letter, keys, patiently};
 use crate::{Chat, Gateway, GatewayError, GatewayErrorKind, RecordQuery};
 
 const MAX_LISTED_CHATS: usize = 100;
 
 impl Gateway {
-    /// Sends Markdown to a chat. While the gateway runs, it joins the chat's outbox. Otherwise it
+    /// Sends Markdown to a chat. While the gateway runs, it joins the chat's outbox, and a refusal
+    /// is an error if it comes within ten seconds. Otherwise it
     /// is sent at once. If the platform then cannot be reached, that is an error, and the message
     /// waits in the outbox for the next run.
     pub async fn send(&self, chat: &Chat, markdown: &str) -> Result<(), GatewayError> {
-        self.post(Letter::new(chat, markdown), None).await
+        self.post_and_confirm(Letter::new(chat, markdown), None).await
     }
 
     /// The chat that `PLATFORM`, `PLATFORM:CHAT` or `PLATFORM:CHAT:THREAD` names. A platform alone
@@ -63,7 +64,7 @@ impl Gateway {
         let chat = self.find_chat(&target).await.map_err(ToolError::invalid_arguments)?;
         let letter =
             self.with_files(Letter::new(&chat, &message), context.user(), context.session());
-        self.post(letter.await, None).await.map_err(ToolError::failed)?;
+        self.post_and_confirm(letter.await, None).await.map_err(ToolError::failed)?;
         Ok(json!({"success": true, "target": keys::lane(&chat)}))
     }
 
@@ -102,7 +103,14 @@ impl Gateway {
                     chats.extend(self.home_chat(platform).await?);
                 }
             }
-            Target::Owner => chats.extend(self.0.doors.keys().find_map(|at| self.owner_chat(at))),
+            Target::Owner => {
+                chats.extend(self.0.doors.keys().find_map(|at| self.owner_chat(at)));
+                for platform in self.0.doors.keys() {
+                    if chats.is_empty() {
+                        chats.extend(self.home_chat(platform).await?);
+                    }
+                }
+            }
             other => return Err(invalid(format!("cannot deliver to {other:?}"))),
         }
         Ok(chats)
@@ -128,15 +136,15 @@ enum Action {
 
 #[async_trait]
 impl Delivery for Gateway {
-    /// One target that fails does not keep the report from the others.
+    /// One target that fails does not keep the report from the others. `MEDIA:` lines stay text,
+    /// since the job may have had no right to read files.
     async fn deliver(&self, report: &Report) -> Result<(), BoxError> {
         let mut outcome = Ok(());
         for target in &report.to {
             let sending = async {
                 for chat in self.chats_of(target).await? {
                     let letter = Letter::new(&chat, &report.text);
-                    let letter = self.with_files(letter, &report.user, &"cron".into()).await;
-                    self.post(letter, Some(keys::reported(&chat, &report.key))).await?;
+                    self.post_and_confirm(letter, Some(keys::reported(&chat, &report.key))).await?;
                 }
                 Ok::<_, GatewayError>(())
             };
@@ -153,6 +161,13 @@ impl Delivery for Gateway {
         };
         let origin = job.origin.clone().filter(|chat| chat.platform == platform);
         let chat = origin.unwrap_or_else(|| Chat::new(platform, id));
-        self.identify(&chat, id).await.is_ok_and(|user| user.is_some())
+        patiently(|| self.identify(&chat, id)).await.is_ok_and(|user| user.is_some())
+    }
+
+    async fn is_owners_alone(&self, target: &Target) -> bool {
+        let is_owners = |chat: &Chat| {
+            self.owner_chat(&chat.platform).is_some_and(|own| own.chat_id == chat.chat_id)
+        };
+        self.chats_of(target).await.is_ok_and(|chats| chats.iter().all(is_owners))
     }
 }

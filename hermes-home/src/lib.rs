@@ -58,8 +58,8 @@ pub use setup::{ModelChoice, Offer};
 pub use wiring::ApiServer;
 #[cfg(feature = "dashboard")]
 pub use wiring::{DashboardServer, DashboardStatus};
+#[cfg(feature = "evolve")]
+pub use wiring::{EvolveOptions, EvolvePlan, EvolveSource, Evolved};
 #[cfg(feature = "gateway")]
 pub use wiring::{GatewayService, GatewayStatus, PlatformStatus};
 pub use wiring::{McpEndpoint, McpEntry, Toolset};
-#[cfg(feature = "evolve")]
-pub use wiring::{EvolveOptions, EvolvePlan, EvolveSource, Evolved};

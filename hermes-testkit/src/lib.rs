@@ -11,6 +11,7 @@ mod mcp;
 mod postgres;
 mod reply;
 mod server;
+mod telegram;
 
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -21,6 +22,7 @@ pub use mcp::{McpHttpServer, mcp_command};
 pub use postgres::Postgres;
 pub use reply::Reply;
 pub use server::ModelServer;
+pub use telegram::{BotMessage, FakeTelegram, Fault, parse_telegram_html};
 
 /// A path in the third-party test data, which lies in `$HERMES_TEST_DATA` or else in `shared/`
 /// beside the checkout. Only ignored tests may use it.

@@ -1,4 +1,5 @@
 //! The API as `hermes gateway run` serves it, to a bare client, to OpenAI's SDKs and to schemathesis.
+#![allow(clippy::print_stdout)]
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;

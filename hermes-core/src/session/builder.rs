@@ -89,8 +89,8 @@ impl SessionBuilder {
     }
 
     /// Says that other people read the replies. The session then has the shared notes, but not the
-    /// user's own, nor recall, external memory or the tools that reach these. That holds for good,
-    /// and a session that began in private is [`NotFound`](ErrorKind::NotFound) from a group.
+    /// user's own, nor recall, external memory or the tools that reach these. A session that began
+    /// in a group is [`NotFound`](ErrorKind::NotFound) in private, and the other way round.
     pub fn in_group(mut self) -> Self {
         self.options.in_group = true;
         self
@@ -211,19 +211,17 @@ impl SessionBuilder {
     }
 
     async fn open(
-        mut self,
+        self,
         store: Arc<dyn SessionStore>,
         stored: StoredSession,
     ) -> Result<Session, Error> {
         self.options.budget.check()?;
-        let began_in_group = stored.state.contains_key(IN_GROUP);
-        if self.options.in_group && !began_in_group && !stored.messages.is_empty() {
-            return Err(Error::new(
-                ErrorKind::NotFound,
-                "a private session cannot go on in a group",
-            ));
+        if self.options.in_group != stored.state.contains_key(IN_GROUP)
+            && !stored.messages.is_empty()
+        {
+            let message = "a group's session cannot go on in private, nor a private one in a group";
+            return Err(Error::new(ErrorKind::NotFound, message));
         }
-        self.options.in_group |= began_in_group;
         let context = Arc::new(SessionContext {
             agent: self.agent,
             id: stored.info.id.clone(),

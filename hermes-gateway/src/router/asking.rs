@@ -16,6 +16,8 @@ use crate::{Batch, Button, Chat, GatewayError, Incoming, Outgoing, Record, Recor
 
 /// Only so that a crash leaves nothing behind for ever.
 const RECORD_LIFE: Duration = Duration::from_secs(7 * 24 * 3600);
+/// The rest of a group waits behind a question.
+const PATIENCE_IN_A_GROUP: Duration = Duration::from_secs(120);
 const EXPIRED: &str = "This request has expired, and nothing was done.";
 
 /// Each answer's word, button and meaning.
@@ -26,8 +28,14 @@ const VERDICTS: [(&str, &str, Approval); 4] = [
     ("deny", "Deny", Approval::Deny),
 ];
 
+pub(super) type Slot = Arc<Mutex<Share>>;
+
 /// A running turn's share of the limit on turns. It is given up while the turn waits for a person.
-pub(super) type Slot = Arc<Mutex<Option<OwnedSemaphorePermit>>>;
+#[derive(Default)]
+pub(super) struct Share {
+    pub(super) permit: Option<OwnedSemaphorePermit>,
+    pub(super) open_questions: usize,
+}
 
 #[derive(Serialize, Deserialize)]
 struct Open {
@@ -55,7 +63,7 @@ impl Open {
 impl Router {
     /// The question in `record`, if a turn is still waiting for its answer.
     async fn still_open(&self, record: &Record) -> Result<Option<Open>, GatewayError> {
-        let open: Open = record.parse()?;
+        let Ok(open) = record.parse::<Open>() else { return Ok(None) };
         Ok((open.answer.is_none() && self.leases.is_alive(&open.holder).await?).then_some(open))
     }
 
@@ -163,10 +171,12 @@ struct Posted {
     /// The message with the buttons.
     message: Option<Outgoing>,
     closing_words: String,
+    slot: Slot,
 }
 
 impl Drop for Posted {
     fn drop(&mut self) {
+        lock(&self.slot).open_questions -= 1;
         let (router, key, message) = (self.router.clone(), self.key.clone(), self.message.take());
         let closed = format!("{}\n\n{}", self.markdown, self.closing_words);
         self.router.posts.spawn(async move {
@@ -199,13 +209,15 @@ impl Asker {
         let key = format!("{}{id}", keys::questions(&self.chat));
         let mut texts = channel.render(&format!("{markdown}\n\n{hint}"));
         let closing_words = EXPIRED.to_owned();
+        let slot = self.slot.clone();
+        lock(&slot).open_questions += 1;
         let mut posted =
-            Posted { router: router.clone(), key, markdown, message: None, closing_words };
+            Posted { router: router.clone(), key, markdown, message: None, closing_words, slot };
 
         let (asker, holder) = (self.sender.clone(), router.leases.holder.clone());
         let open = Open { lane, asker, holder, choices, answer: None };
         router.commit(Batch::new().put_for(&posted.key, json!(open), RECORD_LIFE)).await.ok()?;
-        let had_slot = lock(&self.slot).take().is_some();
+        lock(&self.slot).permit = None;
         let mut last = Outgoing::new(self.chat.clone(), texts.pop()?);
         for text in texts {
             let message = Outgoing::new(self.chat.clone(), text);
@@ -226,11 +238,6 @@ impl Asker {
         let verdict = VERDICTS.iter().find(|(word, ..)| open.choices.is_none() && *word == answer);
         let shown = hermes_core::types::text::preview(verdict.map_or(&answer, |it| it.1), 200);
         posted.closing_words = format!("Answered: {shown}");
-        drop(posted);
-        // An answer is never held up by the limit, lest it time out after it was given.
-        if had_slot {
-            *lock(&self.slot) = router.slots.clone().try_acquire_owned().ok();
-        }
         Some(answer)
     }
 }
@@ -263,7 +270,10 @@ impl Approver for Asker {
         let text = format!("{}\n{list}", question.text);
         let asking =
             self.put(text, "Reply with your answer.", Some(question.choices.clone()), buttons);
-        let patience = self.router.upgrade()?.settings().question_timeout;
+        let mut patience = self.router.upgrade()?.settings().question_timeout;
+        if self.chat.is_group {
+            patience = patience.min(PATIENCE_IN_A_GROUP);
+        }
         tokio::time::timeout(patience, asking).await.ok()?
     }
 }

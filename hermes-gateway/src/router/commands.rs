@@ -61,8 +61,12 @@ impl Router {
         queue: &[Waiting],
     ) -> Result<String, GatewayError> {
         let role = if user.is_owner() { "the owner" } else { "a guest" };
-        let session =
-            self.route(&message.chat, &message.sender).await?.and_then(|route| route.session);
+        let session = self
+            .route(&message.chat, &message.sender)
+            .await
+            .ok()
+            .flatten()
+            .and_then(|route| route.session);
         let session = session.map_or_else(|| "none yet".into(), |id| format!("`{id}`"));
         let work = match queue.len() {
             0 => "Nothing is running.".into(),
@@ -190,8 +194,11 @@ impl Visit<'_> {
     async fn switch(&self, reference: &str) -> Result<String, Setback> {
         let titled = self.sessions(Some(reference)).await?.pop();
         let id = titled.map_or_else(|| reference.into(), |info| info.id);
-        let unknown =
-            || refusal("You have no conversation with that id or title. /sessions lists them.");
+        let unknown = || {
+            refusal(
+                "You have no conversation in private with that id or title. /sessions lists them.",
+            )
+        };
         // An agent that stores no sessions starts a new one in place of resuming.
         let seat = self.resume(&id).await?.filter(|seat| seat.agent.sessions().is_some());
         let seat = seat.ok_or_else(unknown)?;

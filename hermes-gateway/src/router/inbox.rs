@@ -193,7 +193,7 @@ impl Inbox {
                      Ask my owner to run `hermes pairing approve {} {code}`",
                     chat.platform
                 );
-                gateway.send(chat, &text).await
+                gateway.post(Letter::new(chat, &text), None).await.map(drop)
             }
             Err(error) if error.kind() == GatewayErrorKind::Corrupt => {
                 tracing::error!(%error, "no pairing code can be given");

@@ -95,6 +95,11 @@ pub(super) fn flood_notice(chat: &Chat, sender: &str) -> String {
     format!("flood/{}/{}", lane(chat), escape(sender))
 }
 
+/// Why the platform refused the message that was at this key.
+pub(super) fn refusal(outbox_key: &str) -> String {
+    format!("refusal/{outbox_key}")
+}
+
 pub(super) fn file(id: &str) -> String {
     format!("file/{id}")
 }

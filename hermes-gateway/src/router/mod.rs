@@ -28,12 +28,13 @@ use tokio_util::sync::CancellationToken;
 pub(crate) use commands::COMMANDS;
 pub use inbox::Inbox;
 pub(crate) use outbox::Letter;
+pub(crate) use retry::patiently;
 pub(crate) use seats::Route;
 
 use crate::gateway::{Door, Settings};
 use crate::{Batch, Gateway, GatewayError, GatewayErrorKind, GatewayStore, RecordQuery};
 use leases::{Lease, Leases};
-use retry::{patiently, pause};
+use retry::pause;
 use seats::Seats;
 use workers::Workers;
 
@@ -224,7 +225,13 @@ impl Router {
     async fn curate(&self) {
         loop {
             if let Ok(Some(lease)) = self.leases.take("curator").await {
-                let run = async { self.agents.agent().await?.curate_if_due().await };
+                let run = async {
+                    let agent = self.agents.agent().await?;
+                    if let Err(error) = self.end_forgotten_sessions(&agent).await {
+                        tracing::warn!(%error, "sessions that a crash left open were not ended");
+                    }
+                    agent.curate_if_due().await
+                };
                 let ran = tokio::select! {
                     ran = run => ran,
                     () = self.leases.lost(&lease) => Ok(None),

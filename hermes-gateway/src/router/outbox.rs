@@ -30,6 +30,7 @@ const BACKED_UP: usize = 20;
 const REPORT_WINDOW: Duration = Duration::from_secs(7 * 24 * 3600);
 /// For how long a gateway that is not running tries to send one message.
 const DIRECT_PATIENCE: Duration = Duration::from_secs(45);
+const CONFIRM_PATIENCE: Duration = Duration::from_secs(10);
 
 /// A reply, before it is rendered.
 #[derive(Clone)]
@@ -193,16 +194,17 @@ impl Gateway {
     }
 
     /// Sends a letter that answers no message, unless the key `once` shows that it was sent before.
+    /// Returns its key if it was queued.
     pub(crate) async fn post(
         &self,
         letter: Letter,
         once: Option<String>,
-    ) -> Result<(), GatewayError> {
+    ) -> Result<Option<String>, GatewayError> {
         keys::check(&letter.chat, [])?;
         let (store, mut batch) = (&self.0.store, Batch::new());
         if let Some(key) = once {
             if store.get(&key).await?.is_some() {
-                return Ok(());
+                return Ok(None);
             }
             batch = batch.if_absent(&key).put_for(key, Value::Null, REPORT_WINDOW);
         }
@@ -224,11 +226,82 @@ impl Gateway {
             sent?;
             post.advance();
         }
-        match store.commit(self.enqueue(&post, batch).await?).await {
+        let batch = self.enqueue(&post, batch).await?;
+        let key = batch.keys().find(|key| key.starts_with(keys::OUTBOX)).map(str::to_owned);
+        match store.commit(batch).await {
             Err(error) if error.kind() != GatewayErrorKind::Conflict => return Err(error),
             _ => router.iter().for_each(|router| router.wake_posts(&keys::lane(&post.chat))),
         }
+        outcome.map(|()| key)
+    }
+
+    async fn send_one_part(&self, record: &Record, lease: &Lease) -> Result<(), GatewayError> {
+        let mut post: Post = record.parse()?;
+        let refusal = match self.send_first(&post).await {
+            Err(error) if error.kind() == GatewayErrorKind::Unavailable => return Err(error),
+            sent => sent.err(),
+        };
+        let mut batch = lease.batch();
+        if let Some(error) = &refusal {
+            batch = batch.put_for(
+                keys::refusal(&record.key),
+                error.to_string().into(),
+                CONFIRM_PATIENCE * 6,
+            );
+            tracing::warn!(%error, chat = keys::lane(&post.chat), "a message was refused");
+        }
+        if let Some(Part::File { name, key }) = post.advance() {
+            batch = batch.delete(key);
+            if let Some(error) = refusal {
+                let channel = &self.door(&post.chat.platform)?.channel;
+                let notice = channel.render(&format!("`{name}` could not be sent: {error}"));
+                post.parts.extend(notice.into_iter().map(Part::Text));
+            }
+        }
+        batch = match post.parts.is_empty() {
+            true => batch.delete(&record.key),
+            false => batch.put(&record.key, json!(post)),
+        };
+        patiently(|| self.0.store.commit(batch.clone())).await.map(drop)
+    }
+
+    /// Sends what waits in the outbox, for a program that sends without [running](Self::run) the
+    /// gateway. No gateway may be running on the store. A chat that cannot be reached keeps its messages.
+    pub async fn flush(&self) -> Result<(), GatewayError> {
+        let (mut outcome, mut stuck) = (Ok(()), String::new());
+        for queued in RecordQuery::new(keys::OUTBOX).all(&self.0.store).await? {
+            let lane = keys::lane_of(&queued.key);
+            while lane != stuck
+                && self.door(keys::platform_of(lane)).is_ok()
+                && let Some(record) = self.0.store.get(&queued.key).await?
+            {
+                if let Err(error) = self.send_one_part(&record, &Lease::default()).await {
+                    (outcome, stuck) = (Err(error), lane.to_owned());
+                }
+            }
+        }
         outcome
+    }
+
+    /// Like [`post`](Self::post), and waits a little to see whether the platform refuses it.
+    pub(crate) async fn post_and_confirm(
+        &self,
+        letter: Letter,
+        once: Option<String>,
+    ) -> Result<(), GatewayError> {
+        let Some(key) = self.post(letter, once).await? else { return Ok(()) };
+        let sent = async {
+            while self.0.store.get(&key).await.is_ok_and(|waiting| waiting.is_some()) {
+                tokio::time::sleep(CONFIRM_PATIENCE / 100).await;
+            }
+        };
+        let _ = tokio::time::timeout(CONFIRM_PATIENCE, sent).await;
+        match self.0.store.get(&keys::refusal(&key)).await {
+            Ok(Some(why)) => {
+                Err(GatewayError::new(GatewayErrorKind::Denied, why.parse::<String>()?))
+            }
+            _ => Ok(()),
+        }
     }
 
     async fn send_first(&self, post: &Post) -> Result<(), GatewayError> {
@@ -267,7 +340,7 @@ impl Router {
         let first = RecordQuery::new(keys::queue(keys::OUTBOX, &lane)).limit(1);
         let sending = async {
             while let Some(record) = self.store().list(&first).await?.pop() {
-                self.send_one_part(&record, &lease).await?;
+                self.gateway.send_one_part(&record, &lease).await?;
             }
             Ok(())
         };
@@ -277,30 +350,5 @@ impl Router {
         };
         self.leases.release(lease).await;
         outcome
-    }
-
-    async fn send_one_part(&self, record: &Record, lease: &Lease) -> Result<(), GatewayError> {
-        let mut post: Post = record.parse()?;
-        let refusal = match self.gateway.send_first(&post).await {
-            Err(error) if error.kind() == GatewayErrorKind::Unavailable => return Err(error),
-            sent => sent.err(),
-        };
-        if let Some(error) = &refusal {
-            tracing::warn!(%error, chat = keys::lane(&post.chat), "a message was refused");
-        }
-        let mut batch = lease.batch();
-        if let Some(Part::File { name, key }) = post.advance() {
-            batch = batch.delete(key);
-            if let Some(error) = refusal {
-                let channel = &self.gateway.door(&post.chat.platform)?.channel;
-                let notice = channel.render(&format!("`{name}` could not be sent: {error}"));
-                post.parts.extend(notice.into_iter().map(Part::Text));
-            }
-        }
-        batch = match post.parts.is_empty() {
-            true => batch.delete(&record.key),
-            false => batch.put(&record.key, json!(post)),
-        };
-        self.commit(batch).await.map(drop)
     }
 }

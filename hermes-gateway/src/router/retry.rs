@@ -14,7 +14,7 @@ pub(super) fn pause(failures: u32, error: &GatewayError) -> Duration {
 }
 
 /// Repeats `attempt` for as long as it is [`Unavailable`](GatewayErrorKind::Unavailable).
-pub(super) async fn patiently<T, F>(mut attempt: impl FnMut() -> F) -> Result<T, GatewayError>
+pub(crate) async fn patiently<T, F>(mut attempt: impl FnMut() -> F) -> Result<T, GatewayError>
 where
     F: Future<Output = Result<T, GatewayError>>,
 {

@@ -5,8 +5,8 @@ use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
 use futures::future::join_all;
-use hermes_core::memory::Change;
-use hermes_core::types::Scope;
+use hermes_core::memory::{Change, MemoryErrorKind};
+use hermes_core::types::{BoxError, Scope};
 use hermes_core::{Agent, Error, ErrorKind, Notice, Session, SessionBuilder, SessionId};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
@@ -15,7 +15,7 @@ use tokio::time::Instant;
 use super::asking::{Asker, Slot};
 use super::lane::{Setback, Visit};
 use super::{Router, keys};
-use crate::{Chat, GatewayError, lock};
+use crate::{Batch, Chat, GatewayError, RecordQuery, lock};
 
 /// Beyond so many open sessions, the longest silent are ended early.
 const MAX_SEATS: usize = 512;
@@ -27,6 +27,9 @@ pub(crate) struct Route {
     /// `None` after `/new`, until the next message.
     pub(super) session: Option<SessionId>,
     last_message_at: SystemTime,
+    /// Its session has been seen to have ended since then.
+    #[serde(default)]
+    is_closed: bool,
 }
 
 pub(super) struct Seat {
@@ -91,6 +94,35 @@ impl Router {
         }
     }
 
+    /// Ends the idle sessions that a process had open when it died.
+    pub(super) async fn end_forgotten_sessions(&self, agent: &Agent) -> Result<(), BoxError> {
+        let Some(sessions) = agent.sessions() else { return Ok(()) };
+        for record in RecordQuery::new(keys::ROUTES).all(self.store()).await? {
+            let route: Route = record.parse()?;
+            let is_idle =
+                route.last_message_at.elapsed().unwrap_or_default() > self.settings().idle_after;
+            let is_forgotten =
+                is_idle && !route.is_closed && !lock(&self.seats.open).contains_key(&record.key);
+            let Some(id) = route.session.clone().filter(|_| is_forgotten) else { continue };
+            let info = match sessions.load(&Scope::Shared, &id).await {
+                Err(error) if error.kind() == MemoryErrorKind::Unavailable => {
+                    return Err(error.into());
+                }
+                loaded => loaded.ok().map(|stored| stored.info),
+            };
+            if let Some(info) = info.filter(|info| info.end_reason.is_none()) {
+                let builder = agent.session().user(info.user).source(info.source);
+                let builder = if route.chat.is_group { builder.in_group() } else { builder };
+                builder.resume(id).await?.end("idle").await?;
+            }
+            let closed = json!(Route { is_closed: true, ..route });
+            let unchanged = Batch::new().if_version(&record.key, record.version);
+            // A conflict means that the user is back.
+            let _ = self.store().commit(unchanged.put(&record.key, closed)).await;
+        }
+        Ok(())
+    }
+
     pub(super) async fn end_all_sessions(&self) {
         let seats: Vec<_> = lock(&self.seats.open).drain().map(|(_, seat)| seat).collect();
         join_all(seats.iter().map(|seat| seat.end("agent_close"))).await;
@@ -150,7 +182,7 @@ impl Visit<'_> {
         let (router, key) = (self.router, self.route_key());
         let session = seat.map(|seat| seat.session.id().clone());
         let chat = self.message.chat.clone();
-        let route = Route { chat, session, last_message_at: SystemTime::now() };
+        let route = Route { chat, session, last_message_at: SystemTime::now(), is_closed: false };
         router.commit(self.lease.batch().put(&key, json!(route))).await?;
         let mut open = lock(&router.seats.open);
         match seat {

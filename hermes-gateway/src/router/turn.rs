@@ -7,6 +7,7 @@ use hermes_core::{Error, Event, Notice, Outcome, Turn, TurnEnd};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
+use super::asking::Share;
 use super::lane::{Visit, interrupted};
 use super::outbox::{Draft, MEDIA, reply_to};
 use super::seats::Seat;
@@ -36,7 +37,7 @@ impl Visit<'_> {
         turn: Turn,
         slot: OwnedSemaphorePermit,
     ) -> Letter {
-        *lock(&seat.slot) = Some(slot);
+        lock(&seat.slot).permit = Some(slot);
         let interval = self.door.channel.edit_interval(&self.message.chat);
         let interval = interval.filter(|_| self.router.settings().streaming);
         let (text, not_before) = (String::new(), Instant::now());
@@ -50,8 +51,9 @@ impl Visit<'_> {
             outcome = self.read_events(turn, &mut stream) => outcome,
             never = stopping => never,
             never = self.keep_typing(seat) => never,
+            never = self.keep_slot(seat) => never,
         };
-        lock(&seat.slot).take();
+        lock(&seat.slot).permit = None;
         seat.touch();
 
         let mut letter = match outcome {
@@ -100,10 +102,24 @@ impl Visit<'_> {
         }
     }
 
+    /// After a question the turn goes on at once, and counts against the limit again when it can.
+    async fn keep_slot<T>(&self, seat: &Seat) -> T {
+        let needs_one = |share: &Share| share.permit.is_none() && share.open_questions == 0;
+        loop {
+            sleep(FIRST_DRAFT).await;
+            if needs_one(&lock(&seat.slot)) {
+                let permit = self.router.slots.clone().acquire_owned().await.ok();
+                let mut share = lock(&seat.slot);
+                if needs_one(&share) {
+                    share.permit = permit;
+                }
+            }
+        }
+    }
+
     async fn keep_typing<T>(&self, seat: &Seat) -> T {
         loop {
-            // Without its slot, the turn is waiting for the user.
-            if lock(&seat.slot).is_some() {
+            if lock(&seat.slot).open_questions == 0 {
                 let _ = timeout(TYPING_INTERVAL, self.door.channel.show_typing(&self.message.chat))
                     .await;
             }
@@ -132,7 +148,9 @@ impl Visit<'_> {
                 Event::Restart => stream.text.clear(),
                 // What was said before the call stays, and the answer comes below any questions.
                 Event::ToolStarted(_) => {
-                    if stream.draft.is_some() && stream.due.is_some() {
+                    let is_held_up =
+                        stream.not_before > Instant::now() + stream.interval.unwrap_or_default();
+                    if stream.draft.is_some() && stream.due.is_some() && !is_held_up {
                         self.show(stream).await;
                     }
                     (stream.text, stream.draft, stream.due) = Default::default();

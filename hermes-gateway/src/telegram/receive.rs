@@ -168,12 +168,7 @@ impl Telegram {
             Err(error) => Err(invalid(error.to_string())),
         };
         match taken {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    GatewayErrorKind::Invalid | GatewayErrorKind::Corrupt
-                ) =>
-            {
+            Err(error) if error.kind() == GatewayErrorKind::Invalid => {
                 tracing::warn!(%error, id = %update["update_id"], "an update was skipped");
                 Ok(())
             }

@@ -96,8 +96,9 @@ impl Home {
             None => (PASSWORD, Dashboard::random_password().map_err(HomeError::other)?),
         };
         let (agents, jobs) = (agents(self), self.jobs().await?);
-        let api =
-            self.api_builder(Arc::new(agents.clone()), self.gateway_store().await?).map(|api| api.jobs(jobs));
+        let api = self
+            .api_builder(Arc::new(agents.clone()), self.gateway_store().await?)
+            .map(|api| api.jobs(jobs));
         let builder = Dashboard::builder(api?.build().map_err(HomeError::other)?, password.clone());
         let named = (host.parse::<std::net::IpAddr>().is_err()).then(|| host.to_owned());
         let hosts = hosts(self)?.into_iter().chain(named);

@@ -36,12 +36,12 @@ use hermes_core::{Agent, AgentBuilder};
 
 use crate::{Check, Health, Home, HomeError, HomeErrorKind, RunOptions};
 
-#[cfg(feature = "evolve")]
-pub use evolve::{EvolveOptions, EvolvePlan, EvolveSource, Evolved};
 #[cfg(feature = "api")]
 pub use api::ApiServer;
 #[cfg(feature = "dashboard")]
 pub use dashboard::{DashboardServer, DashboardStatus};
+#[cfg(feature = "evolve")]
+pub use evolve::{EvolveOptions, EvolvePlan, EvolveSource, Evolved};
 #[cfg(feature = "gateway")]
 pub use gateway::{GatewayService, GatewayStatus, PlatformStatus};
 pub(crate) use storage::Pool;

@@ -102,7 +102,9 @@ impl Skills {
             let index = self.list().await?;
             let skill = index.skills.iter().find(|skill| skill.id == proposal.skill);
             let current = match skill.filter(|_| proposal.base.is_some()) {
-                Some(skill) => Some((self.fresh(&mut batch, skill).await?, self.files_of(skill).await?)),
+                Some(skill) => {
+                    Some((self.fresh(&mut batch, skill).await?, self.files_of(skill).await?))
+                }
                 None => None,
             };
             if current.as_ref().map(|(_, files)| files.digest()) != proposal.base {

@@ -53,13 +53,16 @@ enum Command {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let dir = context.dir()?;
-    match args.command.unwrap_or(Command::Run { replace: false }) {
+    let command = args.command.unwrap_or(Command::Run { replace: false });
+    // What is wrong with the settings is said here, where somebody is looking.
+    if matches!(command, Command::Start | Command::Restart | Command::Install { .. }) {
+        context.home()?.gateway().await?;
+    }
+    match command {
         Command::Run { replace } => serve(context, replace).await,
         Command::Start => process::start(&dir).await,
         Command::Stop => stop(&dir).await,
         Command::Restart => {
-            // A gateway that works is not stopped for settings that do not parse.
-            context.home()?;
             stop(&dir).await?;
             process::start(&dir).await
         }

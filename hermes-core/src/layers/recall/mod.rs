@@ -123,7 +123,13 @@ impl AgentBuilder {
 impl Layer for Recall {
     async fn tools(&self, session: &Arc<SessionContext>) -> Vec<Arc<dyn Tool>> {
         let tool = |_| Arc::new(Self::tool(session.store.clone())) as _;
-        session.agent.sessions().filter(|_| !session.options.in_group).map(tool).into_iter().collect()
+        session
+            .agent
+            .sessions()
+            .filter(|_| !session.options.in_group)
+            .map(tool)
+            .into_iter()
+            .collect()
     }
 
     async fn before_turn(&self, turn: &Arc<TurnContext>, message: &Message) -> Option<String> {

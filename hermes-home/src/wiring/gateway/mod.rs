@@ -40,15 +40,26 @@ pub(super) fn apply(
     options: &RunOptions,
     mut builder: AgentBuilder,
 ) -> Result<AgentBuilder, HomeError> {
-    if let Some(tools) = home.config().get::<Vec<String>>("gateway.guest_tools")? {
-        builder = builder.guest_tools(tools);
-    }
+    builder = builder.guest_tools(guest_tools(home)?);
     // A running gateway adds its own, and a job has its delivery.
     if !["telegram", "cron"].contains(&options.platform.as_str()) && has_channel(home)? {
         let pattern = Gateway::builder().build().map_err(HomeError::other)?.send_message_tool();
         builder = builder.tool(on_demand::SendMessage { home: home.clone(), pattern });
     }
     Ok(builder)
+}
+
+/// The owner's list, or else the usual tools and the memory provider's.
+fn guest_tools(home: &Home) -> Result<Vec<String>, HomeError> {
+    const USUAL: &str = "clarify cronjob delegate_task flag_lesson memory session_search skill_view \
+        skills_list todo vision_analyze web_extract web_search";
+    if let Some(listed) = home.config().get("gateway.guest_tools")? {
+        return Ok(listed);
+    }
+    let of_provider = home.external_memory()?.map(|memory| memory.tools()).unwrap_or_default();
+    let of_provider =
+        of_provider.iter().filter(|tool| !tool.policy().owner_only).map(|tool| tool.spec().name);
+    Ok(USUAL.split_whitespace().map(str::to_owned).chain(of_provider).collect())
 }
 
 pub(super) fn validate(home: &Home) -> Result<(), HomeError> {
@@ -71,6 +82,14 @@ impl Home {
     /// and is what delivers the reports of scheduled jobs.
     pub async fn gateway(&self) -> Result<Gateway, HomeError> {
         self.gateway_builder().await?.build().map_err(HomeError::other)
+    }
+
+    /// Sends what earlier commands could not, unless a gateway is there to do it.
+    pub async fn flush_outbox(&self) -> Result<(), HomeError> {
+        if stores::lease_life(self)?.is_some() || self.dir().gateway_status()?.running {
+            return Ok(());
+        }
+        self.gateway().await?.flush().await.map_err(HomeError::other)
     }
 
     /// The same gateway before it is built, for adding channels of your own.

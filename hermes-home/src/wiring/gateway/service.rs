@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use hermes_core::{Agent, AgentFactory, Reloading};
-use hermes_cron::Scheduler;
+use hermes_cron::{Jobs, Scheduler};
 use hermes_gateway::Gateway;
 use hermes_types::CancelToken;
 
@@ -15,7 +15,8 @@ use crate::{Home, HomeError, RunOptions};
 pub struct GatewayService {
     gateway: Gateway,
     /// The chats' agent, or without a channel the API's. The curator runs on it.
-    agents: Reloading,
+    agents: Agents,
+    jobs: Jobs,
     scheduler: Scheduler,
     #[cfg(feature = "api")]
     api: Option<crate::ApiServer>,
@@ -42,6 +43,8 @@ impl Home {
     }
 
     async fn assemble(&self, presence: Arc<Presence>) -> Result<GatewayService, HomeError> {
+        #[cfg(feature = "postgres")]
+        self.try_database().await?;
         let reporter = Arc::downgrade(&presence);
         let builder = self.gateway_builder().await?.on_status(move |platform, error| {
             reporter.upgrade().iter().for_each(|presence| presence.report(platform, error));
@@ -50,10 +53,16 @@ impl Home {
         let jobs = self.jobs().await?;
         let scheduler = self.scheduler(jobs.clone())?.with_delivery(gateway.clone());
         let (has_channel, mut parts) = (super::has_channel(self)?, Vec::new());
-        let agents = match has_channel {
+        let own = match has_channel {
             true => self.agents("telegram", Some(gateway.clone())),
             false => self.agents("api_server", None),
         };
+        #[cfg(feature = "api")]
+        let other =
+            (has_channel && self.api_is_enabled()?).then(|| self.agents("api_server", None));
+        #[cfg(not(feature = "api"))]
+        let other = None;
+        let agents = Agents { own, other, scheduler: scheduler.clone() };
         #[cfg(feature = "telegram")]
         if has_channel {
             agents.agent().await.map_err(HomeError::other)?;
@@ -62,8 +71,11 @@ impl Home {
         }
         #[cfg(feature = "api")]
         let api = {
-            let agents = if has_channel { self.agents("api_server", None) } else { agents.clone() };
-            self.api_server(Arc::new(agents), self.gateway_store().await?, Some(jobs))?
+            let mut agents = agents.clone();
+            if let Some(other) = &mut agents.other {
+                std::mem::swap(&mut agents.own, other);
+            }
+            self.api_server(Arc::new(agents), self.gateway_store().await?, Some(jobs.clone()))?
         };
         #[cfg(feature = "api")]
         if let Some(api) = &api {
@@ -75,6 +87,7 @@ impl Home {
         Ok(GatewayService {
             gateway,
             agents,
+            jobs,
             scheduler,
             #[cfg(feature = "api")]
             api,
@@ -101,18 +114,26 @@ async fn build(home: Home, platform: &str, gateway: Option<Gateway>) -> Result<A
     builder.build().map_err(HomeError::other)
 }
 
-/// So that `/reload` reaches the scheduler's agent as well.
-struct ReloadingJobsToo(Reloading, Scheduler);
+/// One door's agent. A reload at any door reaches all of them, and the scheduler.
+#[derive(Clone)]
+struct Agents {
+    own: Reloading,
+    other: Option<Reloading>,
+    scheduler: Scheduler,
+}
 
 #[async_trait::async_trait]
-impl AgentFactory for ReloadingJobsToo {
+impl AgentFactory for Agents {
     async fn agent(&self) -> Result<Agent, hermes_core::Error> {
-        self.0.agent().await
+        self.own.agent().await
     }
 
     async fn reload(&self) -> Result<(), hermes_core::Error> {
-        self.0.reload().await?;
-        self.1.reload().await
+        self.own.reload().await?;
+        if let Some(other) = &self.other {
+            other.reload().await?;
+        }
+        self.scheduler.reload().await
     }
 }
 
@@ -124,7 +145,8 @@ impl GatewayService {
 
     /// Serves until `stop` completes, and then lets the work in hand finish.
     ///
-    /// If Telegram fails for good, as with a revoked token, that is the end, unless the API is served.
+    /// If Telegram fails for good, as with a revoked token, that is the end, unless there is an API
+    /// or a job to serve.
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<(), HomeError> {
         let (stopping, presence) = (CancelToken::new(), &self.presence);
         #[cfg(feature = "api")]
@@ -137,11 +159,12 @@ impl GatewayService {
         });
         #[cfg(not(feature = "api"))]
         let (has_api, api) = (false, async { Ok(()) });
-        let agents = ReloadingJobsToo(self.agents, self.scheduler.clone());
         let chats = async {
-            let served = self.gateway.run(agents, stopping.cancelled()).await;
+            let served = self.gateway.run(self.agents, stopping.cancelled()).await;
+            let has_jobs = served.is_err()
+                && self.jobs.list().await.is_ok_and(|jobs| jobs.iter().any(|job| job.enabled));
             match &served {
-                Err(error) if has_api => {
+                Err(error) if has_api || has_jobs => {
                     tracing::error!(%error, "only the API and the scheduler go on")
                 }
                 _ => stopping.cancel(),

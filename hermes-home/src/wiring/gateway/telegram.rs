@@ -89,6 +89,8 @@ pub(super) fn token(home: &Home) -> Result<Option<Secret>, HomeError> {
 /// What two gateways must not have in common.
 pub(super) fn identity(home: &Home) -> Result<Option<String>, HomeError> {
     let server = configured::<String>(home, "base_url")?.unwrap_or_default();
+    let server = server.to_lowercase().replace("https://api.telegram.org", "");
+    let server = server.trim_end_matches('/').trim_end_matches("/bot");
     Ok(token(home)?.map(|token| format!("{server} {}", token.expose())))
 }
 
@@ -141,6 +143,7 @@ fn home_chat(home: &Home) -> Result<Option<Chat>, HomeError> {
 fn access(home: &Home) -> Result<Access, HomeError> {
     let mut access = Access::default();
     access.users = ids(home, ALLOWED, "allow_from")?;
+    let first = access.users.first().cloned();
     access.users.extend(
         split(home.env().get("GATEWAY_ALLOWED_USERS").unwrap_or_default()).map(str::to_owned),
     );
@@ -161,10 +164,14 @@ fn access(home: &Home) -> Result<Access, HomeError> {
         Some(id) if is_user(&id) => Some(id),
         Some(id) if id.eq_ignore_ascii_case("none") => None,
         Some(_) => return Err(wrong("TELEGRAM_OWNER_ID: expected a numeric user id, or `none`")),
-        None => at_home
-            .filter(|id| is_user(id))
-            .or(access.users.first().filter(|id| is_user(id)))
-            .cloned(),
+        None if at_home.is_some_and(is_user) => at_home.cloned(),
+        None if access.users.len() == 1 => access.users.first().cloned().filter(is_user),
+        None => first.filter(is_user).inspect(|id| {
+            home.warn(format!(
+                "{id} is first on {ALLOWED}, and so has the owner's notes, history and terminal; \
+                 set TELEGRAM_OWNER_ID to confirm or change that"
+            ));
+        }),
     };
 
     let key = "unauthorized_dm_behavior";

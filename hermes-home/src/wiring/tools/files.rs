@@ -70,7 +70,9 @@ impl Layout {
             ["config.yaml"]
             | ["pairing" | "platforms" | "hooks", ..]
             | ["cache", "file-checkpoints" | "mcp-tools", ..] => FileAccess::ReadOnly,
-            [name] if name.starts_with("state.db") || name.starts_with("gateway.db") => FileAccess::ReadOnly,
+            [name] if name.starts_with("state.db") || name.starts_with("gateway.db") => {
+                FileAccess::ReadOnly
+            }
             ["soul.md" | "memories" | "skills" | "cron" | "plugins", ..] if !is_own => {
                 FileAccess::OtherProfile
             }

@@ -1,16 +1,21 @@
 //! File access through a shell, so that every backend and the sandbox treat files as commands do.
+//! Where the backend allows it, files are read directly, which spares a process for each call.
 
 use std::time::{Duration, SystemTime};
 
 use sha2::{Digest, Sha256};
 
 use super::connection::reason;
+use super::host_files;
 use super::script::{compact, quote};
 use crate::{EnvError, EnvErrorKind, Shell};
 
 const MAX_PATH: usize = 4096;
 /// The most that one call reads or writes.
 const MAX_TRANSFER: usize = 256 << 20;
+
+pub(super) const NO_FILE: &str = "there is no such file";
+pub(super) const NOT_A_FILE: &str = "it is a folder, a pipe or a device, not a file";
 
 /// What [`Shell::stat`] finds.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -42,24 +47,39 @@ pub enum FileKind {
 impl Shell {
     /// The absolute path with every symbolic link followed. The file need not exist.
     pub async fn canonical(&self, path: &str) -> Result<String, EnvError> {
+        if self.is_direct() {
+            return host_files::run("resolve", self.checked(path)?, host_files::canonical).await;
+        }
         let found = self.file_call("resolve", path, "canonical", &[], 1 << 16).await?;
         Ok(String::from_utf8_lossy(&found).into_owned())
     }
 
     /// Describes a file, following symbolic links. `None` means that there is none.
     pub async fn stat(&self, path: &str) -> Result<Option<FileInfo>, EnvError> {
-        let reply = match self.file_call("examine", path, "describe", &[], 1000).await {
-            Err(error) if error.kind() == EnvErrorKind::NotFound => return Ok(None),
-            reply => String::from_utf8_lossy(&reply?).into_owned(),
-        };
+        match self.describe(path).await {
+            Err(error) if error.kind() == EnvErrorKind::NotFound => Ok(None),
+            info => info.map(Some),
+        }
+    }
+
+    async fn describe(&self, path: &str) -> Result<FileInfo, EnvError> {
+        if self.is_direct() {
+            return host_files::run("examine", self.checked(path)?, host_files::describe).await;
+        }
+        let reply = self.file_call("examine", path, "describe", &[], 1000).await?;
+        let reply = String::from_utf8_lossy(&reply);
         let unclear = || format!("cannot examine `{path}`: `stat` answered {reply:?}");
-        parse_info(&reply).map(Some).ok_or_else(|| EnvError::new(EnvErrorKind::Failed, unclear()))
+        parse_info(&reply).ok_or_else(|| EnvError::new(EnvErrorKind::Failed, unclear()))
     }
 
     /// Reads up to `limit` bytes, at most 256 MB, from `offset` on. Fewer means that the file ends
     /// there. Anything but a regular file is refused, so this never waits on a pipe or a device.
     pub async fn read(&self, path: &str, offset: u64, limit: usize) -> Result<Vec<u8>, EnvError> {
         let (offset, limit) = (offset.min(1 << 62), limit.min(MAX_TRANSFER));
+        if self.is_direct() {
+            let read = move |path: &_| host_files::read_part(path, offset, limit);
+            return host_files::run("read", self.checked(path)?, read).await;
+        }
         self.file_call("read", path, &format!("read_part {offset} {limit}"), &[], limit).await
     }
 
@@ -103,6 +123,10 @@ impl Shell {
         Ok(())
     }
 
+    fn is_direct(&self) -> bool {
+        cfg!(unix) && self.info().allows_direct_access()
+    }
+
     /// The resolved path, if it can be one.
     pub(super) fn checked(&self, path: &str) -> Result<String, EnvError> {
         match path.len() {
@@ -130,8 +154,8 @@ impl Shell {
         let reply = self.connection.call(&script, input, limit).await?;
         let (kind, cause) = match (reply.status, reason(&reply.stderr)) {
             (0, _) => return Ok(reply.stdout),
-            (3, _) => (EnvErrorKind::NotFound, "there is no such file"),
-            (4, _) => (EnvErrorKind::Invalid, "it is a folder, a pipe or a device, not a file"),
+            (3, _) => (EnvErrorKind::NotFound, NO_FILE),
+            (4, _) => (EnvErrorKind::Invalid, NOT_A_FILE),
             (5, _) => (EnvErrorKind::Unavailable, "the content did not all arrive"),
             (_, "Permission denied") if self.info().confined => {
                 (EnvErrorKind::Denied, "the sandbox or the file's permissions forbid it")

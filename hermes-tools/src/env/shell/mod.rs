@@ -7,6 +7,7 @@ mod capture;
 mod command;
 mod connection;
 mod files;
+mod host_files;
 mod job;
 mod options;
 mod pool;

@@ -16,7 +16,8 @@ use crate::measure::{Figures, reset_peak_memory};
 use crate::server::Server;
 use crate::streams::full_agent;
 
-pub(crate) const KINDS: [&str; 6] = ["session", "history", "embeddings", "skills", "jobs", "output"];
+pub(crate) const KINDS: [&str; 6] =
+    ["session", "history", "embeddings", "skills", "jobs", "output"];
 const ROUNDS: usize = 7;
 
 pub(crate) async fn run(kind: &str, size: usize, figures: &mut Figures) -> Outcome {

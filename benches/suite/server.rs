@@ -86,7 +86,8 @@ async fn answer(State(shared): State<Arc<Shared>>, body: Bytes) -> Response {
         format!("data: {}\n\n", envelope("chat.completion.chunk", choices, usage))
     };
     let end = chunk(json!({}), Some(finish), usage) + "data: [DONE]\n\n";
-    let events = deltas.map(move |delta| chunk(delta, None, Value::Null)).chain(stream::iter([end]));
+    let events =
+        deltas.map(move |delta| chunk(delta, None, Value::Null)).chain(stream::iter([end]));
     let body = Body::from_stream(events.map(Ok::<_, Infallible>));
     ([("content-type", "text/event-stream")], body).into_response()
 }

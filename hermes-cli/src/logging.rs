@@ -18,17 +18,17 @@ const MAX_LOG_BYTES: u64 = 5 << 20;
 
 /// `HERMES_LOG` takes a level, or a list such as `warn,hermes_core=debug`.
 pub(crate) fn start(home: &Home) {
-    install(LogFiles { home: home.clone(), is_gateway: false });
+    install(home, false);
 }
 
 /// Also writes `logs/gateway.log`, and shows warnings on stderr.
 #[cfg(feature = "full")]
 pub(crate) fn start_for_gateway(home: &Home) {
-    install(LogFiles { home: home.clone(), is_gateway: true });
+    install(home, true);
 }
 
-fn install(files: LogFiles) {
-    let home = &files.home;
+fn install(home: &Home, is_gateway: bool) {
+    let files = LogFiles { home: home.clone(), zone: hermes_files::system_time_zone(), is_gateway };
     let chosen = home.env().get("HERMES_LOG").and_then(|filter| filter.parse().ok());
     let filter = chosen.unwrap_or_else(|| {
         let usual = Targets::new().with_default(Level::WARN).with_target("hermes", Level::INFO);
@@ -42,6 +42,7 @@ fn install(files: LogFiles) {
 
 struct LogFiles {
     home: Home,
+    zone: jiff::tz::TimeZone,
     is_gateway: bool,
 }
 
@@ -58,7 +59,7 @@ impl<S: Subscriber> Layer<S> for LogFiles {
         if target == "hermes::download" {
             crate::output::note(format_args!("Downloading{text}"));
         }
-        let now = jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now());
+        let now = self.zone.to_datetime(jiff::Timestamp::now());
         let line = format!(
             "{} {} {target}: {}\n",
             now.strftime("%Y-%m-%d %H:%M:%S,%3f"),

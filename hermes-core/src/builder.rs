@@ -178,7 +178,7 @@ impl AgentBuilder {
             return Err(Error::invalid("the temperature must be a number, zero or above"));
         }
         if let Some(name) = &self.time_zone {
-            self.parts.time_zone = TimeZone::get(name).map_err(|_| {
+            self.parts.time_zone = hermes_files::time_zone(name).ok_or_else(|| {
                 Error::invalid(format!(
                     "`{name}` is not a known time zone; use an IANA name such as Europe/Paris"
                 ))

@@ -80,7 +80,7 @@ impl Unpacked {
         let mut zip = zip::ZipArchive::new(file)?;
         for index in 0..zip.len() {
             let mut entry = zip.by_index(index)?;
-            let name = PathBuf::from(entry.name().replace('\\', "/"));
+            let name = PathBuf::from(entry.name()?.replace('\\', "/"));
             let mode = entry.unix_mode().unwrap_or(0);
             if !entry.is_dir() {
                 self.add(&name, entry.is_file(), mode, &mut entry)?;

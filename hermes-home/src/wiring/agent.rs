@@ -4,7 +4,7 @@ use std::num::{NonZeroU32, NonZeroU64, NonZeroUsize};
 use std::time::Duration;
 
 use hermes_core::{AgentBuilder, Budget, Compression, Delegation};
-use jiff::tz::TimeZone;
+use hermes_files::{system_time_zone, time_zone};
 
 use crate::{Check, Home, HomeError, HomeErrorKind, RunOptions};
 
@@ -75,19 +75,19 @@ impl Home {
         let problem =
             |name: &str| format!("`{name}` is not a time zone; use a name such as Europe/Paris");
         if let Some(name) = self.env().get("HERMES_TIMEZONE") {
-            let unknown = |_| {
+            let unknown = || {
                 HomeError::new(HomeErrorKind::Config, format!("HERMES_TIMEZONE: {}", problem(name)))
             };
-            return TimeZone::get(name).map(|_| Some(name.into())).map_err(unknown);
+            return time_zone(name).map(|_| Some(name.into())).ok_or_else(unknown);
         }
         match self.config().get::<String>("timezone")? {
-            Some(name) if TimeZone::get(&name).is_err() => {
+            Some(name) if time_zone(&name).is_none() => {
                 Err(self.config().invalid("timezone", problem(&name)))
             }
             Some(name) => Ok(Some(name)),
-            None => Ok(TimeZone::system()
+            None => Ok(system_time_zone()
                 .iana_name()
-                .filter(|name| TimeZone::get(name).is_ok())
+                .filter(|name| time_zone(name).is_some())
                 .map(str::to_owned)),
         }
     }

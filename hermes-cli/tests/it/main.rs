@@ -27,6 +27,7 @@ mod postgres;
 mod profiles;
 #[cfg(feature = "full")]
 mod replicas;
+mod request_size;
 mod sessions;
 mod setup;
 mod skills;

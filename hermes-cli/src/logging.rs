@@ -59,6 +59,9 @@ impl<S: Subscriber> Layer<S> for LogFiles {
         if target == "hermes::download" {
             crate::output::note(format_args!("Downloading{text}"));
         }
+        if target == "hermes::repair" && !self.is_gateway {
+            crate::output::warn(text.trim_start());
+        }
         let now = self.zone.to_datetime(jiff::Timestamp::now());
         let line = format!(
             "{} {} {target}: {}\n",

@@ -106,7 +106,10 @@ impl Checkpoint {
         let mut journal = lock(&self.0);
         if let Some((path, file, _)) = &mut journal.file {
             let line = serde_json::to_string(&entry).map_err(EvolveError::storage)? + "\n";
-            let written = file.write_all(line.as_bytes());
+            let written = file.metadata().and_then(|before| {
+                // Half a line would spoil the next one too.
+                file.write_all(line.as_bytes()).inspect_err(|_| drop(file.set_len(before.len())))
+            });
             written.map_err(|error| EvolveError::storage(FileError::io("write", path, error)))?;
         }
         journal.values.insert(entry.key, entry.value);

@@ -36,7 +36,7 @@ pub struct Text {
 }
 
 impl Text {
-    /// The text with no byte-order mark, and LF for every CRLF.
+    /// The text with no byte-order mark, and LF for every CRLF, or for every CR if it has no LF.
     pub fn as_str(&self) -> &str {
         self.normalized.as_deref().unwrap_or(&self.verbatim)
     }
@@ -88,7 +88,8 @@ pub fn decode(bytes: &[u8]) -> Text {
     };
     let crlf_lines = verbatim.matches("\r\n").count();
     let crlf = crlf_lines > 0 && crlf_lines * 2 > verbatim.matches('\n').count();
-    let normalized = (crlf_lines > 0).then(|| verbatim.replace("\r\n", "\n"));
+    let line_end = if verbatim.contains('\n') { "\r\n" } else { "\r" };
+    let normalized = verbatim.contains(line_end).then(|| verbatim.replace(line_end, "\n"));
     Text { verbatim, normalized, format: TextFormat { encoding, bom, crlf }, guessed }
 }
 

@@ -4,6 +4,9 @@ use std::path::{Path, PathBuf};
 
 use crate::FileError;
 
+/// How the name of a file that is written aside starts and ends.
+const ASIDE: (&str, &str) = (".hermes-", ".tmp");
+
 const MAX_LINKS: usize = 40;
 
 /// Makes a folder and its missing parents, with mode 0700. Existing ones keep their mode.
@@ -53,26 +56,34 @@ fn replace(target: &Path, contents: &[u8]) -> io::Result<()> {
         OpenOptions::new().write(true).open(target)?;
     }
 
-    let mut aside =
-        tempfile::Builder::new().prefix(".hermes-").suffix(".tmp").tempfile_in(folder)?;
+    let mut aside = tempfile::Builder::new().prefix(ASIDE.0).suffix(ASIDE.1).tempfile_in(folder)?;
     aside.as_file_mut().write_all(contents)?;
     if let Some(existing) = &existing {
         inherit(aside.as_file(), existing);
     }
     aside.as_file().sync_all()?;
-    match aside.persist(target).map_err(|failure| failure.error) {
+    match aside.persist(target) {
         Ok(_) => {
             // Not every file system can sync a folder, and the data is already safe.
             let _ = File::open(folder).and_then(|folder| folder.sync_all());
             Ok(())
         }
-        Err(error)
-            if matches!(error.kind(), ErrorKind::ResourceBusy | ErrorKind::CrossesDevices) =>
+        // `failure` holds the file aside meanwhile, so that a kill leaves one whole copy.
+        Err(failure)
+            if matches!(
+                failure.error.kind(),
+                ErrorKind::ResourceBusy | ErrorKind::CrossesDevices
+            ) =>
         {
             rewrite_in_place(target, contents)
         }
-        Err(error) => Err(error),
+        Err(failure) => Err(failure.error),
     }
+}
+
+/// Whether a file of this name is what a killed [`write_atomic`] left behind.
+pub fn is_left_aside(name: &str) -> bool {
+    name.starts_with(ASIDE.0) && name.ends_with(ASIDE.1)
 }
 
 /// Best effort: only root may give a file away, and some file systems have no modes.
@@ -80,7 +91,9 @@ fn inherit(file: &File, existing: &Metadata) {
     #[cfg(unix)]
     {
         use std::os::unix::fs::{MetadataExt, fchown};
-        let _ = fchown(file, Some(existing.uid()), Some(existing.gid()));
+        // One by one, since a member of the group may set that without being root.
+        let _ = fchown(file, None, Some(existing.gid()));
+        let _ = fchown(file, Some(existing.uid()), None);
     }
     let _ = file.set_permissions(existing.permissions());
 }

@@ -31,7 +31,7 @@ const GENERATED: [&str; 14] = [
 pub(crate) const SUPPORT: [&str; 4] = ["references", "templates", "scripts", "assets"];
 
 pub(crate) fn is_generated(name: &str) -> bool {
-    GENERATED.contains(&name)
+    GENERATED.contains(&name) || hermes_files::is_left_aside(name)
 }
 
 /// One file of a skill. Text and bytes convert into one. Cheap to clone.

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::{Command, Stdio};
 
-use hermes_testkit::{ModelServer, Reply, shared};
+use hermes_testkit::{FakeTelegram, ModelServer, Reply, shared};
 use serde_json::{Value, json};
 
 use crate::support::{Run, Sandbox, said, wait_until};
@@ -130,6 +130,10 @@ fn everything_in_the_sample_home_is_found() {
         server.authorizations()[0].as_deref().and_then(|header| header.strip_prefix("Bearer ")),
         extra["resolved_api_key"].as_str()
     );
+    let telegram = FakeTelegram::start();
+    let address = format!("{}/bot", telegram.url());
+    sandbox.run(&["config", "set", "platforms.telegram.extra.base_url", &address]).ok();
+    sandbox.run(&["config", "set", "TELEGRAM_BOT_TOKEN", FakeTelegram::TOKEN]).ok();
     let report = sandbox.run(&["doctor"]).ok();
     assert!(report.contains("my_extension") && !report.contains("did you mean"), "{report}");
 }

@@ -128,7 +128,12 @@ impl JobFiles {
             document.rest.insert("updated_at".into(), json!(now));
             document.save()?;
         }
-        history.map_or(Ok(()), |history| history.update(commit.runs, commit.keep_runs))?;
+        let is_claimed = commit.job.is_some_and(|job| job.tracking.claim.is_some());
+        match history.map_or(Ok(()), |history| history.update(commit.runs, commit.keep_runs)) {
+            // The claim is saved, so to fail now would use up a run that never starts.
+            Err(error) if is_claimed => tracing::warn!(%error, "a run's start was not recorded"),
+            recorded => recorded?,
+        }
         Ok(true)
     }
 

@@ -45,6 +45,12 @@ fn legacy_bytes_are_guessed_and_nothing_is_lost_on_the_way_back() {
 }
 
 #[test]
+fn a_lone_cr_ends_a_line_only_where_nothing_else_does() {
+    assert_eq!(decode(b"a: 1\rb: 2\r").as_str(), "a: 1\nb: 2\n");
+    assert_eq!(decode(b"10%\r20%\n").as_str(), "10%\r20%\n");
+}
+
+#[test]
 fn binary_data_is_not_taken_for_utf16() {
     assert!(decode(b"\x7FELF\x02\x01\x01\0\0\0\0\0").looks_binary());
     assert!(decode(b"some text\0with a stray NUL").looks_binary());

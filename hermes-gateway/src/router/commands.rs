@@ -178,7 +178,7 @@ impl Visit<'_> {
         let agent = self.router.agents.agent().await?;
         let Some(store) = agent.sessions() else { return Ok(Vec::new()) };
         let mut query = SessionQuery::default();
-        query.title = title.map(str::to_owned);
+        (query.title, query.jobs_last) = (title.map(str::to_owned), true);
         Ok(store.list(&Scope::user(self.user.clone()), &query).await?)
     }
 

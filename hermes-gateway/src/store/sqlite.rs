@@ -66,9 +66,18 @@ impl Failure {
 impl SqliteGatewayStore {
     /// Opens the file, or creates it for its owner's eyes only.
     pub async fn open(path: impl Into<PathBuf>) -> Result<Self, GatewayError> {
-        let path: Arc<Path> = path.into().into();
+        Self::open_as(path.into().into(), true).await
+    }
+
+    /// Like [`open`](Self::open), with a rollback journal. Write-ahead logging is unsafe on network
+    /// and VM-shared mounts. The file stays that way.
+    pub async fn open_without_wal(path: impl Into<PathBuf>) -> Result<Self, GatewayError> {
+        Self::open_as(path.into().into(), false).await
+    }
+
+    async fn open_as(path: Arc<Path>, wal: bool) -> Result<Self, GatewayError> {
         let file = path.clone();
-        let connection = crate::blocking(move || connect(&file).map_err(|f| f.explain(&file)));
+        let connection = crate::blocking(move || connect(&file, wal).map_err(|f| f.explain(&file)));
         Ok(Self { connection: Arc::new(Mutex::new(connection.await?)), path })
     }
 
@@ -86,7 +95,7 @@ impl SqliteGatewayStore {
     }
 }
 
-fn connect(path: &Path) -> Result<Connection, Failure> {
+fn connect(path: &Path, wal: bool) -> Result<Connection, Failure> {
     let in_io =
         |error: hermes_files::FileError| Failure::Gateway(std::io::Error::from(error).into());
     // Two processes that turn a new file to WAL together get a "locked" that SQLite does not retry.
@@ -102,8 +111,14 @@ fn connect(path: &Path) -> Result<Connection, Failure> {
         return Err(Failure::Gateway(GatewayError::new(GatewayErrorKind::Corrupt, message)));
     }
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")?;
+    if !wal {
+        db.execute_batch("PRAGMA journal_mode = DELETE")?;
+    }
     if format < FORMAT {
-        db.execute_batch("PRAGMA auto_vacuum = FULL; PRAGMA journal_mode = WAL")?;
+        db.execute_batch("PRAGMA auto_vacuum = FULL")?;
+        if wal {
+            db.execute_batch("PRAGMA journal_mode = WAL")?;
+        }
         db.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT"))?;
     }
     Ok(db)

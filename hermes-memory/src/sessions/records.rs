@@ -209,6 +209,8 @@ pub struct SessionQuery {
     pub title: Option<String>,
     /// Also sub-agents' sessions, and those that were replaced or archived.
     pub include_hidden: bool,
+    /// Puts the runs of scheduled jobs (the source `cron`) last, so that they crowd out no chat.
+    pub jobs_last: bool,
     /// How many at most. The default is 20.
     pub limit: usize,
     /// How many to skip.
@@ -217,7 +219,14 @@ pub struct SessionQuery {
 
 impl Default for SessionQuery {
     fn default() -> Self {
-        Self { source: None, title: None, include_hidden: false, limit: 20, offset: 0 }
+        Self {
+            source: None,
+            title: None,
+            include_hidden: false,
+            jobs_last: false,
+            limit: 20,
+            offset: 0,
+        }
     }
 }
 

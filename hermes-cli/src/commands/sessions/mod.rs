@@ -123,8 +123,10 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     match args.command {
         Command::List { filter, limit, all, json } => {
             let mut query = filter.query();
-            (query.limit, query.include_hidden) = (limit, all);
-            show(&store.list(&filter.scope(), &query).await?, json)
+            (query.limit, query.include_hidden, query.jobs_last) = (limit, all, true);
+            let mut sessions = store.list(&filter.scope(), &query).await?;
+            sessions.sort_by_key(|session| std::cmp::Reverse(session.last_active));
+            show(&sessions, json)
         }
         Command::Search(args) => search::run(args, store).await,
         Command::Export(args) => export::run(args, store).await,

@@ -173,18 +173,11 @@ async fn read(past: &Past, id: &str, arguments: &Arguments) -> Result<Value, Too
 
 async fn recent(past: &Past, limit: usize) -> Result<Value, ToolError> {
     let (scope, mut query) = (&past.scope, SessionQuery::default());
-    let (mut found, mut jobs) = (Vec::new(), Vec::new());
-    query.limit = CONSIDERED * 10;
-    for info in past.store.list(scope, &query).await.map_err(failure)? {
-        match info.source.as_str() {
-            _ if info.id == past.current || info.message_count == 0 => {}
-            "tool" => {}
-            "cron" => jobs.push(info),
-            _ => found.push(info),
-        }
-    }
+    (query.limit, query.jobs_last) = (CONSIDERED * 10, true);
+    let mut found = past.store.list(scope, &query).await.map_err(failure)?;
+    found.retain(|info| info.id != past.current && info.message_count > 0 && info.source != "tool");
     let mut results = Vec::new();
-    for info in found.iter().chain(&jobs).take(limit) {
+    for info in found.iter().take(limit) {
         let transcript = past.store.transcript(scope, &info.id).await.map_err(failure)?;
         let mut result = about(info);
         result["preview"] =

@@ -15,7 +15,11 @@ impl Home {
         if let Some(database) = self.database()? {
             return Ok(Arc::new(hermes_gateway::PostgresGatewayStore::new(database)));
         }
-        let store = SqliteGatewayStore::open(self.dir().join("gateway.db")).await;
+        let path = self.dir().join("gateway.db");
+        let store = match self.sqlite_options()?.wal {
+            Some(false) => SqliteGatewayStore::open_without_wal(path).await,
+            _ => SqliteGatewayStore::open(path).await,
+        };
         Ok(Arc::new(store.map_err(HomeError::other)?))
     }
 

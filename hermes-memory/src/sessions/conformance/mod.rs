@@ -256,7 +256,10 @@ async fn listing(store: &dyn SessionStore) {
         assert_eq!(found.iter().collect::<Vec<_>>(), expected, "{query:?}");
     }
     let info = store.load(&scope, &branch).await.unwrap().info;
-    assert_eq!((info.parent, info.last_active), (Some(Parent::Branch(late)), day(5)));
+    assert_eq!((info.parent, info.last_active), (Some(Parent::Branch(late.clone())), day(5)));
+    let job = start(store, NewSession::new("lister", "cron"), vec![say_on(30, "e")]).await;
+    let chats_first = SessionQuery { jobs_last: true, ..plain() };
+    assert_eq!(listed(store, &scope, chats_first).await, [late, branch, job, early]);
 }
 
 async fn deleting(store: &dyn SessionStore) {

@@ -235,7 +235,12 @@ impl SessionStore for InMemorySessions {
                     || sessions.continuation(info).is_none()
             })
             .collect();
-        found.sort_by_key(|info| std::cmp::Reverse((info.last_active, &info.id)));
+        found.sort_by_key(|info| {
+            (
+                query.jobs_last && info.source == "cron",
+                std::cmp::Reverse((info.last_active, &info.id)),
+            )
+        });
         Ok(found.into_iter().skip(query.offset).take(query.limit).cloned().collect())
     }
 

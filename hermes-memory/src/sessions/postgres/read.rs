@@ -142,6 +142,7 @@ pub(super) async fn list(
     let who = scope.user_id().map(user_key);
     // Two statements, so that each has a plan of its own.
     let whose = if who.is_some() { "s.who = $1" } else { "$1::text IS NULL" };
+    let jobs_last = if query.jobs_last { "s.source = 'cron'," } else { "" };
     let select = format!(
         "SELECT {INFO} FROM sessions s WHERE {whose}
            AND ($2::text IS NULL OR s.title = $2)
@@ -149,7 +150,7 @@ pub(super) async fn list(
                  ELSE ($3 IS NULL OR s.source = $3) AND ($4 OR NOT {DELEGATED}) END
            AND ($4 OR $2 IS NOT NULL
                 OR NOT s.archived AND NOT EXISTS (SELECT FROM sessions c WHERE {CONTINUES}))
-         ORDER BY s.last_active DESC, s.id DESC LIMIT $5 OFFSET $6"
+         ORDER BY {jobs_last} s.last_active DESC, s.id DESC LIMIT $5 OFFSET $6"
     );
     let [limit, offset] = [query.limit, query.offset].map(|n| n.min(i32::MAX as usize) as i64);
     let (title, source) = (query.title.as_deref(), query.source.as_deref());

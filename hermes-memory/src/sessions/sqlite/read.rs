@@ -163,7 +163,8 @@ pub(super) fn list(
                  ELSE (:source IS NULL OR s.source = :source) AND (:all OR NOT {DELEGATED}) END
            AND (:all OR :title IS NOT NULL OR s.archived IS NOT 1
                 AND NOT EXISTS (SELECT 1 FROM sessions c WHERE {CONTINUES}))
-         ORDER BY last_active DESC, s.id DESC LIMIT :limit OFFSET :offset",
+         ORDER BY :jobs_last AND s.source = 'cron', last_active DESC, s.id DESC
+         LIMIT :limit OFFSET :offset",
         *SELECT_INFO
     ))?;
     let arguments = named_params! {
@@ -172,6 +173,7 @@ pub(super) fn list(
         ":title": query.title,
         ":source": query.source,
         ":all": query.include_hidden,
+        ":jobs_last": query.jobs_last,
         ":limit": i64::try_from(query.limit).unwrap_or(i64::MAX),
         ":offset": i64::try_from(query.offset).unwrap_or(i64::MAX),
     };

@@ -180,7 +180,7 @@ pub(super) fn repair_full_text(db: &mut Connection) -> Result<()> {
         build_full_text(&db, table, arguments)?;
     }
     db.commit()?;
-    tracing::warn!("the full-text tables of the session database were damaged, and were rebuilt");
+    tracing::warn!(target: "hermes::repair", "the full-text tables of the session database were damaged, and were rebuilt");
     Ok(())
 }
 

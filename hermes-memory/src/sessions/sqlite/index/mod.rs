@@ -105,7 +105,7 @@ impl SearchIndex {
 
     /// Has the index rebuilt, by whichever process comes to it first.
     pub(super) fn discard(&self, database: &Database) -> Result<()> {
-        tracing::warn!("the search index was damaged, and is being rebuilt");
+        tracing::warn!(target: "hermes::repair", "the search index was damaged, and is being rebuilt");
         *held(&self.opened) = None;
         database.transact(|db| schema::set_meta(db, TOKENS, ""))
     }

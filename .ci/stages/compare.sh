@@ -6,17 +6,16 @@
 source .ci/setup/original.sh
 apt_install iproute2 time valgrind
 
-cargo build --release --locked -p hermes-cli
-suite=$(cargo bench --locked --no-default-features --bench suite --no-run 2>&1 | tee /dev/stderr | grep -o 'target/release/deps/suite-[0-9a-f]*')
+cargo build --release --locked -p hermes-cli -p hermes-bench
 cp Cargo.lock benches/peers/hermes/
 for peer in hermes rig; do
-  cargo build --release --manifest-path "benches/peers/$peer/Cargo.toml" --target-dir target/peers
+  cargo build --release --manifest-path "benches/peers/$peer/Cargo.toml" --target-dir "target/peers/$peer"
 done
 cargo tree --manifest-path benches/peers/rig/Cargo.toml --depth 1 | grep ' rig v'
 
 scratch=$(mktemp -d)
 at_exit "rm -rf '$scratch'"
 read -ra comparisons <<<"${COMPARISONS:-}"
-benches/compare/run.sh "$PWD/$suite" "${comparisons[@]}" --scratch "$scratch" --chart target/benchmarks.svg \
+benches/compare/run.sh "$PWD/target/release/hermes-bench" "${comparisons[@]}" --scratch "$scratch" --chart target/benchmarks.svg \
   --hermes "$PWD/target/release/hermes" --original "$CI_CACHE/original/bin" \
-  --library-turn "$PWD/target/peers/release/hermes-turn" --rig-turn "$PWD/target/peers/release/rig-turn"
+  --library-turn "$PWD/target/peers/hermes/release/hermes-turn" --rig-turn "$PWD/target/peers/rig/release/rig-turn"

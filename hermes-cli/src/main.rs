@@ -13,6 +13,7 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::Parser;
+use tokio::runtime::Builder;
 
 use crate::chat::RunArgs;
 use crate::chat::oneshot::{self, Detail};
@@ -53,8 +54,11 @@ fn main() -> ExitCode {
 
 fn run(mut cli: Cli) -> Outcome {
     let context = Context::new(cli.profile.take());
-    let runtime =
-        tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build()?;
+    // One turn does one thing at a time, and waking other threads would be much of its cost.
+    let runtime = match cli.oneshot {
+        Some(_) => Builder::new_current_thread().enable_all().build()?,
+        None => Builder::new_multi_thread().worker_threads(2).enable_all().build()?,
+    };
     let outcome = runtime.block_on(dispatch(cli, &context));
     context.show_warnings();
     // Drops the remaining tasks, and with them their child processes.

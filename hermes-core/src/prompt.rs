@@ -108,7 +108,7 @@ fn fit_tools(tools: &mut [ToolSpec], max_tokens: usize) {
         tool.description = preview(first_sentence.trim_end(), 200).into_owned();
     }
     if tool_tokens(tools) > max_tokens {
-        tools.iter_mut().for_each(|tool| drop_descriptions(&mut tool.parameters));
+        tools.iter_mut().for_each(|tool| drop_descriptions(Arc::make_mut(&mut tool.parameters)));
     }
 }
 

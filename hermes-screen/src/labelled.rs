@@ -28,7 +28,8 @@ pub(crate) fn find(text: &str, spans: &mut Vec<Span>) {
         at = span.as_ref().map_or(end + 1, |(range, _)| range.end);
         spans.extend(span);
     }
-    for label in FOREIGN_LABELS {
+    // `contains` is much faster than `match_indices`.
+    for label in FOREIGN_LABELS.iter().filter(|label| text.contains(**label)) {
         let ends = text.match_indices(label).map(|(at, _)| at + label.len());
         spans.extend(ends.filter_map(|end| assigned(text, end, Label::Password, false)));
     }

@@ -49,14 +49,18 @@ pub struct ToolSpec {
     pub name: String,
     /// What it does. In a small context only the first sentence is kept.
     pub description: String,
-    /// The JSON schema of the arguments. Its root is an object.
-    pub parameters: Value,
+    /// The JSON schema of the arguments. Its root is an object. Sessions and requests share it.
+    pub parameters: Arc<Value>,
 }
 
 impl ToolSpec {
     /// A spec.
     pub fn new(name: impl Into<String>, description: impl Into<String>, parameters: Value) -> Self {
-        Self { name: name.into(), description: description.into(), parameters }
+        Self {
+            name: name.into(),
+            description: description.into(),
+            parameters: Arc::new(parameters),
+        }
     }
 
     /// Whether every provider accepts `name`: a letter or `_`, then letters, digits, `_` and `-`,

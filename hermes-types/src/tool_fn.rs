@@ -1,7 +1,10 @@
 //! A tool from a typed async function.
 
+use std::any::TypeId;
+use std::collections::BTreeMap;
 use std::fmt;
 use std::pin::Pin;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use async_trait::async_trait;
 use schemars::JsonSchema;
@@ -25,19 +28,30 @@ pub fn tool_fn<A, O, F, Fut>(
     run: F,
 ) -> FnTool
 where
-    A: DeserializeOwned + JsonSchema,
+    A: DeserializeOwned + JsonSchema + 'static,
     O: Into<ToolOutput>,
     F: Fn(A, ToolContext) -> Fut + Send + Sync + 'static,
     Fut: Future<Output = Result<O, ToolError>> + Send + 'static,
 {
     FnTool {
-        spec: ToolSpec::new(name, description, schema_for::<A>()),
+        spec: ToolSpec {
+            name: name.into(),
+            description: description.into(),
+            parameters: shared_schema(TypeId::of::<A>(), schema_for::<A>),
+        },
         policy: ToolPolicy::default(),
         start: Box::new(move |arguments, context| {
             let running = run(from_arguments(arguments)?, context.clone());
             Ok(Box::pin(async move { running.await.map(Into::into) }))
         }),
     }
+}
+
+/// Each session makes its own tools, and a type's schema is always the same.
+fn shared_schema(of: TypeId, make: fn() -> Value) -> Arc<Value> {
+    static MADE: Mutex<BTreeMap<TypeId, Arc<Value>>> = Mutex::new(BTreeMap::new());
+    let mut made = MADE.lock().unwrap_or_else(PoisonError::into_inner);
+    made.entry(of).or_insert_with(|| Arc::new(make())).clone()
 }
 
 /// The tool that [`tool_fn`] returns.

@@ -29,7 +29,7 @@ pub(super) fn for_calls(
         let start = format!(r#"start: /\n?\{{"name": / ({}) "}}" {BLANKS}"#, choices.join(" | "));
         compile(vocabulary, format!("{start}\n{rules}"))
     };
-    let mut schemas: Vec<Value> = tools.iter().map(|tool| tool.parameters.clone()).collect();
+    let mut schemas: Vec<Value> = tools.iter().map(|tool| Value::clone(&tool.parameters)).collect();
     compile_with(&schemas).or_else(|_| {
         // One odd schema, as from an MCP server, must not take every tool away.
         for (tool, schema) in tools.iter().zip(&mut schemas) {

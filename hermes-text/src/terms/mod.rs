@@ -1,5 +1,6 @@
 //! Turns text into the terms that a search index stores and a query looks for.
 
+mod recent;
 mod words;
 
 use std::collections::{HashSet, VecDeque};
@@ -148,8 +149,8 @@ impl Terms<'_> {
         let word = fold(&self.text[start..self.at]);
         let negated = word.ends_with('n')
             && ["'t", "’t"].iter().any(|end| self.text[self.at..].starts_with(end));
-        let stop = negated || words::is_stop_word(&word);
-        self.push(if stop { word } else { stem(word) }, start..self.at, stop);
+        let (term, stop) = if negated { (word, true) } else { recent::term(word, term_of) };
+        self.push(term, start..self.at, stop);
     }
 
     fn character(&mut self, start: usize) {
@@ -174,6 +175,11 @@ impl Terms<'_> {
             self.ready.push_back(Term { text, span, position: self.position, stop });
         }
     }
+}
+
+/// A folded word's term, and whether it is a stop word.
+fn term_of(word: String) -> (String, bool) {
+    if words::is_stop_word(&word) { (word, true) } else { (stem(word), false) }
 }
 
 /// Stems by the most common language of the word's script. Ids and numbers stay whole.

@@ -116,7 +116,7 @@ mod tests {
         for name in ["get.note", "get-note", "界", &"long".repeat(30), &"long".repeat(31)] {
             let tool = McpTool::new(&client, &ToolSpec::new(name, "", Value::Null), &mut taken);
             assert!(ToolSpec::is_portable_name(&tool.spec.name), "{}", tool.spec.name);
-            assert_eq!(tool.spec.parameters, json!({"type": "object", "properties": {}}));
+            assert_eq!(*tool.spec.parameters, json!({"type": "object", "properties": {}}));
         }
         assert_eq!(taken[0], "mcp__my_notes__get_note");
         assert_eq!(taken.iter().collect::<std::collections::HashSet<_>>().len(), 5);

@@ -173,7 +173,8 @@ async fn ollama_which_has_no_tool_choice_is_offered_only_what_may_be_called() {
 #[tokio::test]
 async fn a_service_without_output_schemas_is_told_the_schema() {
     let server = Server::start([]).await;
-    let request = hello().with_output_schema(OutputSchema::new("a", weather().parameters));
+    let request =
+        hello().with_output_schema(OutputSchema::new("a", (*weather().parameters).clone()));
     let body = sent(&server, &named(&server, "deepseek/m"), &request).await;
     assert_eq!(body["response_format"], json!({"type": "json_object"}));
     assert!(body["messages"][0]["content"].as_str().unwrap().contains("\"city\""));

@@ -10,7 +10,7 @@ use crate::Outcome;
 use crate::corpus::Texts;
 use crate::measure::Figures;
 
-const QUERIES: &str = include_str!("queries.json");
+const QUERIES: &str = include_str!("../queries.json");
 const ROUNDS: usize = 7;
 
 pub(crate) async fn search(home: &Path, figures: &mut Figures) -> Outcome {

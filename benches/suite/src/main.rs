@@ -1,6 +1,6 @@
 //! Our side of the benchmarks, and the model server that every side talks to.
 //!
-//! `cargo bench --bench suite -- NAME ARGUMENTS` runs one and prints its samples as JSON. With no
+//! `hermes-bench NAME ARGUMENTS` runs one and prints its samples as JSON. With no
 //! name, each runs once at a small size. `benches/compare` runs them in full, beside the peers.
 
 #![allow(clippy::print_stdout)]
@@ -22,13 +22,13 @@ use crate::measure::Figures;
 
 type Outcome<T = ()> = Result<T, BoxError>;
 
-const USAGE: &str = "usage: suite [serve | history HOME MESSAGES | skills HOME COUNT | search HOME \
+const USAGE: &str = "usage: hermes-bench [serve | history HOME MESSAGES | skills HOME COUNT | search HOME \
                      | append HOME COUNT | streams SESSIONS | delay TOKENS | growth KIND SIZE \
                      | gateway TURNS IDLE_SECONDS]";
 
 #[tokio::main]
 async fn main() -> Outcome {
-    let arguments: Vec<_> = std::env::args().skip(1).filter(|word| word != "--bench").collect();
+    let arguments: Vec<_> = std::env::args().skip(1).collect();
     let arguments: Vec<_> = arguments.iter().map(String::as_str).collect();
     if arguments.is_empty() { run_all_small().await } else { run(&arguments).await }
 }

@@ -124,7 +124,10 @@ def growth(setting: Setting) -> Iterator[Row]:
 
 
 def gateway(setting: Setting) -> Iterator[Row]:
-    figures = setting.suite("gateway", 100_000, 60).samples()
+    program = setting.suite("gateway", 100_000, 60)
+    # As the `hermes` command sets it for itself.
+    program.variables["MALLOC_MMAP_THRESHOLD_"] = str(1 << 20)
+    figures = program.samples()
     yield Row("A gateway after 10,000 turns", "MiB", figures["own_mib"][:1])
     yield Row("The same after 100,000", "MiB", figures["own_mib"][-1:])
     yield Row("The same when idle, with its scheduler: CPU a minute", "ms", figures["idle_cpu"])

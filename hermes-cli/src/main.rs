@@ -57,13 +57,26 @@ fn run(mut cli: Cli) -> Outcome {
     // One turn does one thing at a time, and waking other threads would be much of its cost.
     let runtime = match cli.oneshot {
         Some(_) => Builder::new_current_thread().enable_all().build()?,
-        None => Builder::new_multi_thread().worker_threads(2).enable_all().build()?,
+        None => {
+            return_large_blocks();
+            Builder::new_multi_thread().worker_threads(2).enable_all().build()?
+        }
     };
     let outcome = runtime.block_on(dispatch(cli, &context));
     context.show_warnings();
     // Drops the remaining tasks, and with them their child processes.
     runtime.shutdown_timeout(Duration::from_secs(2));
     outcome
+}
+
+/// By default glibc keeps large freed blocks for each thread, which triples a gateway's memory.
+fn return_large_blocks() {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    #[allow(unsafe_code)]
+    // SAFETY: it only sets a number, and no other thread is running yet.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+    }
 }
 
 async fn dispatch(cli: Cli, context: &Context) -> Outcome {

@@ -202,7 +202,13 @@ fn fuzz(phases: &str, examples: &str) {
     let response = make("/v1/responses", json!({"input": "hi"}), "/id");
     let run = make("/v1/runs", json!({"input": "hi", "session_id": "seeded"}), "/run_id");
 
-    let config = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/api/schemathesis.toml");
+    let mut settings = include_str!("../api/schemathesis.toml");
+    if phases == "stateful" {
+        // It follows the ids that it makes, which the fixed ones would replace.
+        settings = settings.split_once("[[operations]]").unwrap().0;
+    }
+    let config = "schemathesis.toml";
+    std::fs::write(sandbox.work().join(config), settings).unwrap();
     let mut command = gateway.client(&installed("schemathesis"), &["--config-file", config, "run"]);
     command.arg(format!("http://{}/openapi.json", gateway.address)).current_dir(sandbox.work());
     command.args([
@@ -231,5 +237,11 @@ fn schemathesis_finds_nothing() {
 #[test]
 #[ignore = "slow, and needs .ci/setup/api.sh"]
 fn full_schemathesis_finds_nothing() {
-    fuzz("examples,coverage,fuzzing,stateful", "100");
+    fuzz("examples,coverage,fuzzing", "100");
+}
+
+#[test]
+#[ignore = "slow, and needs .ci/setup/api.sh"]
+fn full_schemathesis_finds_nothing_in_chains_of_calls() {
+    fuzz("stateful", "100");
 }

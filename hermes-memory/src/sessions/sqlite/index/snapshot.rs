@@ -98,8 +98,18 @@ impl Segment {
 
 /// Where a probe occurs in one segment.
 enum Occurrences {
-    Term(Term),
+    /// With the number of messages that have it.
+    Term(Term, u32),
     Phrase(Vec<DocId>),
+}
+
+impl Occurrences {
+    fn count(&self) -> usize {
+        match self {
+            Self::Term(_, count) => *count as usize,
+            Self::Phrase(docs) => docs.len(),
+        }
+    }
 }
 
 /// The probes of one search, looked up in a snapshot.
@@ -124,8 +134,9 @@ impl Lookup {
                 if let [term] = &probe.terms[..] {
                     let field = if probe.is_text() { TEXT } else { SPEAKER };
                     let term = Term::from_field_text(field, term);
-                    *holders += u64::from(segment.reader.inverted_index(field)?.doc_freq(&term)?);
-                    found.push(Occurrences::Term(term));
+                    let count = segment.reader.inverted_index(field)?.doc_freq(&term)?;
+                    *holders += u64::from(count);
+                    found.push(Occurrences::Term(term, count));
                 } else {
                     let docs = segment.phrase(probe)?;
                     *holders += docs.len() as u64;
@@ -149,9 +160,8 @@ impl Lookup {
         // The score and id that a message must beat, once there are enough.
         let mut bar = (0.0, 0);
         for (segment, occurrences) in self.snapshot.segments.iter().zip(&self.occurrences) {
-            let (scores, docs) = accumulate(&segment.reader, occurrences, scorer)?;
-            for doc in docs.into_iter().rev() {
-                let score = scores[doc as usize];
+            for (doc, score) in accumulate(&segment.reader, occurrences, scorer)?.into_iter().rev()
+            {
                 let beaten =
                     score < bar.0 || score == bar.0 && segment.columns[0].get_val(doc) < bar.1;
                 if beaten || segment.reader.is_deleted(doc) {
@@ -173,38 +183,44 @@ impl Lookup {
     }
 }
 
-/// Sums the probes' scores, one probe at a time. Returns every message's score, and those that
-/// have one.
+/// Sums the probes' scores, one probe at a time. Returns the messages that have one.
 fn accumulate(
     reader: &SegmentReader,
     occurrences: &[Occurrences],
     scorer: &Scorer,
-) -> tantivy::Result<(Vec<f32>, Vec<DocId>)> {
+) -> tantivy::Result<Vec<(DocId, f32)>> {
     if scorer.is_blank() {
-        return Ok((vec![1.0; reader.max_doc() as usize], (0..reader.max_doc()).collect()));
+        return Ok((0..reader.max_doc()).map(|doc| (doc, 1.0)).collect());
     }
     let lengths = reader.get_fieldnorms_reader(TEXT)?;
-    let (mut scores, mut docs) = (vec![0.0; reader.max_doc() as usize], Vec::new());
-    for (probe, found) in occurrences.iter().enumerate().filter(|(p, _)| scorer.weight(*p) > 0.0) {
+    let mut sums = Vec::new();
+    let mut probes: Vec<_> = occurrences.iter().enumerate().collect();
+    probes.retain(|(probe, found)| scorer.weight(*probe) > 0.0 && found.count() > 0);
+    // The rarest first, so that long lists are merged the fewest times.
+    probes.sort_by(|(a, _), (b, _)| scorer.weight(*b).total_cmp(&scorer.weight(*a)));
+    for (probe, found) in probes {
+        let mut merged = Vec::with_capacity(sums.len() + found.count());
+        let mut earlier = sums.into_iter().peekable();
         let mut add = |doc: DocId, count: u32| {
-            let score = &mut scores[doc as usize];
-            if *score == 0.0 {
-                docs.push(doc);
+            while let Some(before) = earlier.next_if(|&(other, _)| other < doc) {
+                merged.push(before);
             }
-            *score += scorer.score(probe, count, lengths.fieldnorm(doc));
+            let so_far = earlier.next_if(|&(other, _)| other == doc).map_or(0.0, |(_, sum)| sum);
+            merged.push((doc, so_far + scorer.score(probe, count, lengths.fieldnorm(doc))));
         };
         match found {
             Occurrences::Phrase(docs) => docs.iter().for_each(|&doc| add(doc, 1)),
-            Occurrences::Term(term) => {
+            Occurrences::Term(term, _) => {
                 let field = reader.inverted_index(term.field())?;
-                let blocks = field.read_block_postings(term, IndexRecordOption::WithFreqs)?;
-                let Some(mut blocks) = blocks else { continue };
-                while !blocks.docs().is_empty() {
+                let mut blocks = field.read_block_postings(term, IndexRecordOption::WithFreqs)?;
+                while let Some(blocks) = blocks.as_mut().filter(|rest| !rest.docs().is_empty()) {
                     blocks.docs().iter().zip(blocks.freqs()).for_each(|(&doc, &n)| add(doc, n));
                     blocks.advance();
                 }
             }
         }
+        merged.extend(earlier);
+        sums = merged;
     }
-    Ok((scores, docs))
+    Ok(sums)
 }

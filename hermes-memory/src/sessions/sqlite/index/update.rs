@@ -5,7 +5,7 @@ use std::sync::Arc;
 use hermes_files::{FileError, FileLock};
 use hermes_types::MessageId;
 use rusqlite::Connection;
-use tantivy::indexer::LogMergePolicy;
+use tantivy::indexer::{IndexWriterOptions, LogMergePolicy};
 use tantivy::schema::Field;
 use tantivy::tokenizer::{Token, TokenStream, Tokenizer};
 use tantivy::{Index, IndexWriter, TantivyDocument, Term};
@@ -90,7 +90,7 @@ impl SearchIndex {
             None => (self.create()?, database.with(|db| starting_point(db))?),
         };
         index.tokenizers().register(TOKENIZER, Terms);
-        let mut writer: IndexWriter = index.writer_with_num_threads(1, 64 << 20)?;
+        let mut writer = writer(&index, if effort == Effort::Turn { 16 } else { 64 })?;
         let mut merging = LogMergePolicy::default();
         merging.set_min_layer_size(512);
         if effort == Effort::Turn {
@@ -128,6 +128,12 @@ impl SearchIndex {
     }
 }
 
+/// Each thread that it starts, and much of its memory, stays behind in the allocator.
+fn writer(index: &Index, megabytes: usize) -> tantivy::Result<IndexWriter> {
+    let options = IndexWriterOptions::builder().num_worker_threads(1).num_merge_threads(1);
+    index.writer_with_options(options.memory_budget_per_thread(megabytes << 20).build())
+}
+
 /// A full or failing disk is no reason to throw the index away.
 fn is_disk_trouble(error: &tantivy::TantivyError) -> bool {
     use tantivy::TantivyError::{IoError, LockFailure, OpenWriteError};
@@ -152,9 +158,10 @@ fn is_due(db: &Connection, snapshot: Option<&Snapshot>, effort: Effort) -> Resul
             return Ok(true);
         }
     }
+    // SQLite would compile the statement again for each run if the limit were a bare parameter.
     let mut select = db.prepare_cached(
         "SELECT count(*), coalesce(sum(size), 0)
-         FROM (SELECT octet_length(content) AS size FROM messages WHERE id > ? LIMIT ?)",
+         FROM (SELECT octet_length(content) AS size FROM messages WHERE id > ? LIMIT ? + 0)",
     )?;
     let arguments = [snapshot.map_or(-1, |open| open.progress.last_message), WORTH_A_COMMIT.0];
     let (messages, bytes): (i64, i64) =
@@ -245,7 +252,7 @@ fn commit(writer: &mut IndexWriter, progress: &Progress) -> Result<()> {
 
 /// Rewrites the segments in which deleted messages are only marked as such.
 fn purge(index: &Index, progress: &Progress) -> Result<()> {
-    let mut writer: IndexWriter = index.writer_with_num_threads(1, 16 << 20)?;
+    let mut writer = writer(index, 16)?;
     writer.set_merge_policy(Box::new(tantivy::indexer::NoMergePolicy));
     // A segment's files stay for as long as its description is held, so only the ids are kept.
     let marked = index.searchable_segment_metas()?.into_iter().filter(|meta| meta.has_deletes());

@@ -64,14 +64,20 @@ def measure(build: Build, target: Path) -> str:
 def main() -> None:
     shutil.copy(ROOT / "Cargo.lock", PEERS / "hermes")
     others = {
-        "default": Build("`hermes-core`", PEERS / "hermes" / "Cargo.toml", "hermes-turn"),
+        "default": Build(
+            "`hermes-core`", PEERS / "hermes" / "Cargo.toml", "hermes-turn"
+        ),
         "rig": Build("rig", PEERS / "rig" / "Cargo.toml", "rig-turn"),
-        "cli": Build("The `hermes` command", ROOT / "hermes-cli" / "Cargo.toml", "hermes"),
+        "cli": Build(
+            "The `hermes` command", ROOT / "hermes-cli" / "Cargo.toml", "hermes"
+        ),
     }
     print("| | Crates | Cold build, CPU minutes | Binary, MB |\n|---|---|---|---|")
     for name in sys.argv[2:] or [*LEAVES, *others]:
         if name not in [*LEAVES, *others]:
-            sys.exit(f"there is no program {name}; there is {', '.join([*LEAVES, *others])}")
+            sys.exit(
+                f"there is no program {name}; there is {', '.join([*LEAVES, *others])}"
+            )
         folder = Path(sys.argv[1]).resolve() / name
         shutil.rmtree(folder, ignore_errors=True)
         build = leaf(name, folder) if name in LEAVES else others[name]

@@ -12,7 +12,9 @@ from setting import Setting
 def main() -> int:
     known = {comparison.__name__: comparison for comparison in comparisons.ALL}
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help=f"any of {', '.join(known)}; by default all")
+    parser.add_argument(
+        "names", nargs="*", help=f"any of {', '.join(known)}; by default all"
+    )
     for option in ("server", "suite-path", "hermes", "library-turn", "rig-turn"):
         parser.add_argument(f"--{option}", required=True)
     for option in ("scratch", "original", "chart"):
@@ -20,7 +22,9 @@ def main() -> int:
     options = vars(parser.parse_args())
     names, chart = options.pop("names") or list(known), options.pop("chart")
     if unknown := set(names) - set(known):
-        parser.error(f"there is no comparison {', '.join(unknown)}; there is {', '.join(known)}")
+        parser.error(
+            f"there is no comparison {', '.join(unknown)}; there is {', '.join(known)}"
+        )
 
     print(table.HEADER)
     rows = []
@@ -36,7 +40,10 @@ def main() -> int:
         return slower or (share is not None and share < 0.5)
 
     for row in filter(fails, rows):
-        print(f"Under half of its target, or slower than the peer: {row.work}", file=sys.stderr)
+        print(
+            f"Under half of its target, or slower than the peer: {row.work}",
+            file=sys.stderr,
+        )
     return int(any(map(fails, rows)))
 
 

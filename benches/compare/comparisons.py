@@ -14,7 +14,9 @@ Pair = tuple[Program, Program]
 Samples = tuple[list[float], list[float]]
 
 
-def alternate(pair: Pair, measure: Callable[[Program], float], rounds: int = ROUNDS) -> Samples:
+def alternate(
+    pair: Pair, measure: Callable[[Program], float], rounds: int = ROUNDS
+) -> Samples:
     """The first run of each is not counted: it writes caches and byte code."""
     for program in pair:
         program.run()
@@ -30,13 +32,17 @@ def per_step(long: Samples, short: Samples) -> Samples:
     return ours, peer
 
 
-def versus(work: str, unit: str, peer: str, samples: Samples, times_less: float | None) -> Row:
+def versus(
+    work: str, unit: str, peer: str, samples: Samples, times_less: float | None
+) -> Row:
     return Row(work, unit, samples[0], peer, samples[1], times_less)
 
 
 def turns(setting: Setting) -> Iterator[Row]:
     homes = setting.homes("empty")
-    hello, steps = (setting.oneshots(homes, text) for text in ("Hello", f"Read {STEPS} files"))
+    hello, steps = (
+        setting.oneshots(homes, text) for text in ("Hello", f"Read {STEPS} files")
+    )
     cpu = alternate(hello, Program.cpu_ms)
     yield versus("`hermes -z`, one turn: CPU", "ms", ORIGINAL, cpu, 100)
     memory = alternate(hello, Program.peak_mib, 3)
@@ -53,16 +59,22 @@ def large_home(setting: Setting) -> Iterator[Row]:
     time.sleep(3)
     pair = setting.oneshots(homes, "Where is the spare key of the boathouse?")
     cpu = alternate(pair, Program.cpu_ms)
-    yield versus("One turn, 700 skills and 100,000 messages: CPU", "ms", ORIGINAL, cpu, 75)
+    yield versus(
+        "One turn, 700 skills and 100,000 messages: CPU", "ms", ORIGINAL, cpu, 75
+    )
     ours, peer = (setting.first_request(program) for program in pair)
     if b"heron statue" not in ours:
         raise RuntimeError("the planted fact was not recalled")
     sizes = [len(ours) / 1000], [len(peer) / 1000]
-    yield Row("First request, 700 skills", "KB", sizes[0], ORIGINAL, sizes[1], at_most=25)
+    yield Row(
+        "First request, 700 skills", "KB", sizes[0], ORIGINAL, sizes[1], at_most=25
+    )
 
 
 def library(setting: Setting) -> Iterator[Row]:
-    hello, steps = (setting.libraries(text) for text in ("Hello", f"Read {STEPS} files"))
+    hello, steps = (
+        setting.libraries(text) for text in ("Hello", f"Read {STEPS} files")
+    )
     for name, unit, measure, target in (
         ("instructions", "M", Program.million_instructions, 2),
         ("CPU", "ms", Program.cpu_ms, 1),
@@ -84,7 +96,9 @@ def store(setting: Setting) -> Iterator[Row]:
             raise RuntimeError(f"a search for {kind} did not give both sides 20 hits")
         target = 20 if kind in ("a common word", "two words") else 1
         samples = ours[kind], peer[kind]
-        yield versus(f"Search in 1 M messages, {kind}: CPU", "ms", ORIGINAL, samples, target)
+        yield versus(
+            f"Search in 1 M messages, {kind}: CPU", "ms", ORIGINAL, samples, target
+        )
     ours = setting.suite("append", home, 5000).samples()
     peer = setting.original_store("append", copy, 5000).samples()
     for work, pick, clock, times_less in (
@@ -99,11 +113,15 @@ def store(setting: Setting) -> Iterator[Row]:
 def streams(setting: Setting) -> Iterator[Row]:
     peak = setting.suite("streams", 10_000).samples()["peak_mib"]
     megabytes = [mib * 1.048576 for mib in peak]
-    yield Row("10,000 sessions streaming at once, none failed", "MB", megabytes, at_most=1000)
+    yield Row(
+        "10,000 sessions streaming at once, none failed", "MB", megabytes, at_most=1000
+    )
     added = []
     for _ in range(3):
         delays = setting.suite("delay", 2000).samples()
-        ours, bare = (statistics.quantiles(delays[side], n=100)[98] for side in ("agent", "bare"))
+        ours, bare = (
+            statistics.quantiles(delays[side], n=100)[98] for side in ("agent", "bare")
+        )
         added.append(ours - bare)
     yield Row("Delay added to a token, 99th percentile", "ms", added, at_most=1)
 
@@ -120,7 +138,9 @@ def growth(setting: Setting) -> Iterator[Row]:
         for size in (usual, usual * 10):
             figures = setting.suite("growth", kind, size).samples()
             yield Row(work.format(f"{size:,}") + ": CPU", "ms", figures["cpu"])
-            yield Row(work.format(f"{size:,}") + ": peak memory", "MiB", figures["peak_mib"])
+            yield Row(
+                work.format(f"{size:,}") + ": peak memory", "MiB", figures["peak_mib"]
+            )
 
 
 def gateway(setting: Setting) -> Iterator[Row]:
@@ -130,7 +150,11 @@ def gateway(setting: Setting) -> Iterator[Row]:
     figures = program.samples()
     yield Row("A gateway after 10,000 turns", "MiB", figures["own_mib"][:1])
     yield Row("The same after 100,000", "MiB", figures["own_mib"][-1:])
-    yield Row("The same when idle, with its scheduler: CPU a minute", "ms", figures["idle_cpu"])
+    yield Row(
+        "The same when idle, with its scheduler: CPU a minute",
+        "ms",
+        figures["idle_cpu"],
+    )
 
 
 ALL = (turns, large_home, library, store, streams, growth, gateway)

@@ -30,9 +30,15 @@ class Section:
 
 def functions_run(program: Program) -> set[str]:
     with tempfile.NamedTemporaryFile("r") as file:
-        options = ("--demangle=no", "--compress-strings=no", f"--callgrind-out-file={file.name}")
+        options = (
+            "--demangle=no",
+            "--compress-strings=no",
+            f"--callgrind-out-file={file.name}",
+        )
         program.run("valgrind", "--tool=callgrind", *options)
-        return set(re.findall(r"^fn=([^'\n]+)", Path(file.name).read_text(), re.MULTILINE))
+        return set(
+            re.findall(r"^fn=([^'\n]+)", Path(file.name).read_text(), re.MULTILINE)
+        )
 
 
 def sections(link_map: Path, hot: set[str]) -> dict[str, list[Section]]:
@@ -41,7 +47,9 @@ def sections(link_map: Path, hot: set[str]) -> dict[str, list[Section]]:
     section = Section("", 0)
     for line in link_map.read_text().splitlines():
         *_, size, _, what = line.split(None, 4)
-        if found := re.fullmatch(r".*?/(\w+)-[0-9a-f]{16}\.(rlib)?.*:\((\.text.*)\)", what):
+        if found := re.fullmatch(
+            r".*?/(\w+)-[0-9a-f]{16}\.(rlib)?.*:\((\.text.*)\)", what
+        ):
             name = re.sub(r"17h[0-9a-f]{16}E.*", "17h", found[3])
             section = Section(name, int(size, 16))
             crates[f"*/{found[1]}-*.{'rlib:*' if found[2] else 'o'}"].append(section)
@@ -68,14 +76,23 @@ def main(hermes: str, link_map: str, suite: str, server: str) -> None:
     hot: set[str] = set()
     with tempfile.TemporaryDirectory() as scratch:
         setting = Setting(server, Path(scratch), suite, hermes, Path(), "", "")
-        for homes in (setting.homes("empty"), setting.homes("used", skills=30, messages=1000)):
-            for prompt in ("Hello", "Read 2 files", "Where is the spare key of the boathouse?"):
+        for homes in (
+            setting.homes("empty"),
+            setting.homes("used", skills=30, messages=1000),
+        ):
+            for prompt in (
+                "Hello",
+                "Read 2 files",
+                "Where is the spare key of the boathouse?",
+            ):
                 program = setting.oneshots(homes, prompt)[0]
                 program.run()
                 hot |= functions_run(program)
     lines = []
     for crate, code in sorted(sections(Path(link_map), hot).items()):
-        if patterns := list(prefixes(sorted(code, key=lambda section: section.name), 5)):
+        if patterns := list(
+            prefixes(sorted(code, key=lambda section: section.name), 5)
+        ):
             lines += [f"{crate}(", *patterns, ")"]
     SCRIPT.write_text(
         "/* Written by benches/compare/hot_code.py. */\nSECTIONS { .text.hot : {\n"

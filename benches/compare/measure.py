@@ -39,14 +39,18 @@ class Program:
             while True:
                 os.wait()
         if done.returncode != 0 or self.expected not in done.stdout:
-            raise RuntimeError(f"{self.arguments} failed:\n{done.stdout}\n{done.stderr}")
+            raise RuntimeError(
+                f"{self.arguments} failed:\n{done.stdout}\n{done.stderr}"
+            )
         return done.stdout
 
     def cpu_ms(self) -> float:
         before = resource.getrusage(resource.RUSAGE_CHILDREN)
         self.run()
         after = resource.getrusage(resource.RUSAGE_CHILDREN)
-        return (after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime) * 1e3
+        return (
+            after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        ) * 1e3
 
     def peak_mib(self) -> float:
         # A child inherits its parent's peak, so the parent must be smaller than Python.
@@ -54,7 +58,10 @@ class Program:
 
     def million_instructions(self) -> float:
         report = self._report("valgrind", "--tool=callgrind", "--callgrind-out-file={}")
-        return int(re.findall(r"^(?:summary|totals): (\d+)", report, re.MULTILINE)[0]) / 1e6
+        return (
+            int(re.findall(r"^(?:summary|totals): (\d+)", report, re.MULTILINE)[0])
+            / 1e6
+        )
 
     def samples(self) -> dict[str, list[float]]:
         """For a program that measures itself, and prints the samples as JSON."""

@@ -40,5 +40,11 @@ def append(database: SessionDB, count: int) -> dict[str, list[float]]:
 
 if __name__ == "__main__":
     store = SessionDB(Path(sys.argv[2]) / "state.db")
-    print(json.dumps(search(store) if sys.argv[1] == "search" else append(store, int(sys.argv[3]))))
+    print(
+        json.dumps(
+            search(store)
+            if sys.argv[1] == "search"
+            else append(store, int(sys.argv[3]))
+        )
+    )
     store.close()

@@ -28,8 +28,13 @@ class Setting:
         folder = self.scratch / "workspace"
         folder.mkdir(exist_ok=True)
         for step in range(STEPS):
-            lines = (f"Line {n:02} of file {step} is about topic {n * step}." for n in range(25))
-            (folder / f"f{step}.txt").write_text("".join(f"{line:<40}\n" for line in lines))
+            lines = (
+                f"Line {n:02} of file {step} is about topic {n * step}."
+                for n in range(25)
+            )
+            (folder / f"f{step}.txt").write_text(
+                "".join(f"{line:<40}\n" for line in lines)
+            )
         return folder
 
     def homes(self, name: str, skills: int = 0, messages: int = 0) -> tuple[Path, Path]:
@@ -48,13 +53,19 @@ class Setting:
             shutil.copytree(ours, theirs)
         return ours, theirs
 
-    def oneshots(self, homes: tuple[Path, Path], prompt: str) -> tuple[Program, Program]:
+    def oneshots(
+        self, homes: tuple[Path, Path], prompt: str
+    ) -> tuple[Program, Program]:
         def oneshot(program: str, home: Path) -> Program:
             variables = {"HERMES_HOME": str(home), "HOME": str(self.scratch)}
             variables["HERMES_DISABLE_LAZY_INSTALLS"] = "1"
-            return Program([program, "-z", prompt], self.workspace(), variables, "Done.")
+            return Program(
+                [program, "-z", prompt], self.workspace(), variables, "Done."
+            )
 
-        return oneshot(self.hermes, homes[0]), oneshot(str(self.original / "hermes"), homes[1])
+        return oneshot(self.hermes, homes[0]), oneshot(
+            str(self.original / "hermes"), homes[1]
+        )
 
     def libraries(self, prompt: str) -> tuple[Program, Program]:
         variables = {"OPENAI_BASE_URL": f"{self.server}/v1", "OPENAI_API_KEY": "none"}

@@ -31,7 +31,11 @@ class Row:
     at_most: float | None = None
 
     def ratio(self) -> float | None:
-        return statistics.median(self.peer) / statistics.median(self.ours) if self.peer else None
+        return (
+            statistics.median(self.peer) / statistics.median(self.ours)
+            if self.peer
+            else None
+        )
 
     def share_of_target(self) -> float | None:
         if self.at_most is not None:
@@ -63,9 +67,9 @@ def chart(rows: list[Row]) -> str:
     def x(ratio: float) -> float:
         return left + decade * min(max(math.log10(ratio), 0), 3.5)
 
+    font = 'font-family="sans-serif" font-size="12"'
     parts = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 860 {height}" '
-        'font-family="sans-serif" font-size="12">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 860 {height}" {font}>',
         f'<rect width="860" height="{height}" fill="#fff"/>',
         f'<text x="{left}" y="18">Times less than the peer. The mark is the target.</text>',
     ]

@@ -10,7 +10,7 @@ from pathlib import Path
 from hermes_state import SessionDB
 
 QUERIES = Path(__file__).parent.parent / "suite" / "queries.json"
-ROUNDS = 7
+ROUNDS = 21
 
 
 def search(database: SessionDB) -> dict[str, list[float]]:

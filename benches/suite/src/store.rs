@@ -11,7 +11,7 @@ use crate::corpus::Texts;
 use crate::measure::Figures;
 
 const QUERIES: &str = include_str!("../queries.json");
-const ROUNDS: usize = 7;
+const ROUNDS: usize = 21;
 
 pub(crate) async fn search(home: &Path, figures: &mut Figures) -> Outcome {
     let (store, scope) = (SqliteSessions::open(home.join("state.db")).await?, Scope::owner());

@@ -224,7 +224,7 @@ impl Search {
 
     /// The second step: ranks what was found, and what is near in meaning.
     pub(crate) async fn rank<C: Corpus>(
-        mut self,
+        &mut self,
         corpus: &mut C,
         filter: &Filter,
         nearest: Option<Nearest>,

@@ -3,7 +3,7 @@
 //! The index holds most of them. The latest of the rest are read one by one, and while the index
 //! is far behind, the original's FTS5 tables pick candidates from those in between.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::ops::Range;
 use std::sync::{Arc, LazyLock};
 
@@ -15,7 +15,8 @@ use super::error::{Failure, Result};
 use super::index::{Lookup, Snapshot};
 use super::{codec, read, rows};
 use crate::sessions::search::{
-    Corpus, Document, Facts, Filter, Match, Probe, Scorer, Statistics, Unindexed, Window, best,
+    Corpus, Document, Entry, Facts, Filter, Match, Probe, Scorer, Statistics, Unindexed, Window,
+    best,
 };
 use crate::{MemoryErrorKind, SessionInfo};
 
@@ -33,6 +34,8 @@ pub(super) struct SqliteCorpus<'a> {
     lookup: Option<Lookup>,
     unindexed: Unindexed,
     read: HashSet<MessageId>,
+    /// Likely hits, so that each is read once.
+    entries: HashMap<MessageId, (Entry, SessionId)>,
 }
 
 impl<'a> SqliteCorpus<'a> {
@@ -44,6 +47,7 @@ impl<'a> SqliteCorpus<'a> {
             lookup: None,
             unindexed: Unindexed::default(),
             read: HashSet::new(),
+            entries: HashMap::new(),
         }
     }
 
@@ -193,9 +197,12 @@ impl Corpus for SqliteCorpus<'_> {
         rows::scan(self.db, &select, [argument], |facts, row| {
             // FTS5 also holds what search leaves out, such as field names and pictures.
             if filter.admits(&facts)
-                && Document::of(&codec::message(row)?.message).text.to_lowercase().contains(&wanted)
+                && let stored = codec::message(row)?
+                && Document::of(&stored.message).text.to_lowercase().contains(&wanted)
             {
                 found.push(facts);
+                self.entries
+                    .insert(facts.id, (Entry { facts, stored }, rows::session(row)?.into()));
             }
             Ok(found.len() < limit)
         })?;
@@ -203,7 +210,16 @@ impl Corpus for SqliteCorpus<'_> {
     }
 
     async fn windows(&mut self, ids: &[MessageId], reach: usize) -> Result<Vec<Window>> {
-        ids.iter().filter_map(|&id| rows::window(self.db, id, reach).transpose()).collect()
+        let mut windows = Vec::with_capacity(ids.len());
+        for &id in ids {
+            if !self.entries.contains_key(&id) {
+                self.entries.extend(rows::by_id(self.db, id)?.map(|found| (id, found)));
+            }
+            if let Some((entry, session)) = self.entries.get(&id).cloned() {
+                windows.push(rows::window(self.db, entry, session, reach)?);
+            }
+        }
+        Ok(windows)
     }
 
     async fn session(&mut self, id: &SessionId) -> Result<Option<SessionInfo>> {

@@ -57,7 +57,7 @@ pub(super) fn scan(
     Ok(())
 }
 
-fn session(row: &Row) -> Result<String> {
+pub(super) fn session(row: &Row) -> Result<String> {
     Ok(text(row, MESSAGE_COLUMN_COUNT)?.unwrap_or_default())
 }
 
@@ -72,26 +72,42 @@ pub(super) fn by_id(db: &Connection, id: MessageId) -> Result<Option<(Entry, Ses
     Ok(found)
 }
 
-pub(super) fn window(db: &Connection, id: MessageId, reach: usize) -> Result<Option<Window>> {
+/// A message from [`by_id`], with up to `reach` spoken ones on each side.
+pub(super) fn window(
+    db: &Connection,
+    asked: Entry,
+    session: SessionId,
+    reach: usize,
+) -> Result<Window> {
     static SIDES: LazyLock<[String; 2]> = LazyLock::new(|| {
-        ["m.id < ? ORDER BY m.id DESC", "m.id > ? ORDER BY m.id"]
-            .map(|side| select("", &format!("{SPOKEN} AND m.session_id = ? AND {side}")))
+        ["m.id < ? ORDER BY m.id DESC", "m.id > ? ORDER BY m.id"].map(|side| {
+            format!(
+                "SELECT {MESSAGE_COLUMNS}
+                 FROM messages m LEFT JOIN hermes_rs_messages x ON x.message_id = m.id
+                 WHERE {IN_TRANSCRIPT} AND {SPOKEN} AND m.session_id = ? AND {side}"
+            )
+        })
     });
-    let Some((asked, session)) = by_id(db, id)? else { return Ok(None) };
+    let neighbour = |row: &Row| -> Result<Entry> {
+        let facts = Facts {
+            id: MessageId::new(row.get(0)?),
+            role: Facts::role_key(codec::role(row)?),
+            time: Facts::time_key(codec::time(row, 8)?),
+            ..asked.facts
+        };
+        Ok(Entry { facts, stored: codec::message(row)? })
+    };
     let side = |select: &str| -> Result<Vec<Entry>> {
-        let mut entries = Vec::new();
-        if reach > 0 {
-            scan(db, select, params![session.as_str(), id.get()], |facts, row| {
-                entries.push(Entry { facts, stored: codec::message(row)? });
-                Ok(entries.len() < reach)
-            })?;
+        if reach == 0 {
+            return Ok(Vec::new());
         }
-        Ok(entries)
+        let (mut select, from) = (db.prepare_cached(select)?, asked.facts.id.get());
+        select.query_and_then(params![session.as_str(), from], neighbour)?.take(reach).collect()
     };
     let (before, after) = (side(&SIDES[0])?, side(&SIDES[1])?);
     let center = before.len();
     let entries = before.into_iter().rev().chain([asked]).chain(after).collect();
-    Ok(Some(Window { session, entries, center }))
+    Ok(Window { session, entries, center })
 }
 
 /// The greatest id of any message, or 0.

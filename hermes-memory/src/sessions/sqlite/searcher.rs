@@ -69,23 +69,22 @@ impl Searcher {
         query: &SearchQuery,
     ) -> Result<Vec<SearchHit>, MemoryError> {
         let Some(mut search) = Search::new(scope, query)? else { return Ok(Vec::new()) };
-        let (this, scope) = (self.clone(), scope.clone());
-        let first_step = self.database.run(move |database| {
-            // The rest can be found without the index, so a search does not fail with it.
-            let behind = this.index.update(database, Effort::Turn).unwrap_or_else(|error| {
-                tracing::warn!(%error, "the search index could not be brought up to date");
-                false
+        let scope = scope.clone();
+        let Some(embedder) = self.embedder.clone() else {
+            let both_steps = self.with_fresh_index(move |this| {
+                this.find(&scope, &mut search, |search, corpus, filter| {
+                    now(search.rank(corpus, &filter, None))
+                })
             });
-            let filter = this.find(&scope, &mut search)?;
-            let embedded =
-                this.embedder.as_ref().map(|e| database.with(|db| vectors::exist(db, e.model())));
-            let text = search.text_to_embed().filter(|_| matches!(embedded, Some(Ok(true))));
-            Ok((search, filter, text, behind))
+            return both_steps.await;
+        };
+        let first_step = self.with_fresh_index(move |this| {
+            let filter = this.find(&scope, &mut search, |_, _, filter| Ok(filter))?;
+            let embedded = this.database.with(|db| vectors::exist(db, embedder.model()));
+            let text = search.text_to_embed().filter(|_| matches!(embedded, Ok(true)));
+            Ok((search, filter, text))
         });
-        let (search, filter, text, behind) = first_step.await?;
-        if behind || self.embedder.is_some() {
-            self.work_in_background();
-        }
+        let (mut search, filter, text) = first_step.await?;
         let vector =
             meaning::embed_query(self.embedder.as_deref(), text, query.embedder_timeout).await;
         let this = self.clone();
@@ -98,15 +97,42 @@ impl Searcher {
         .await
     }
 
-    /// The first step of a search. What turns out to be damaged is mended, and it is tried again.
-    fn find(&self, scope: &Scope, search: &mut Search) -> Result<Filter> {
+    /// Indexes a little of what is new, does blocking `work`, and leaves the rest to the background.
+    async fn with_fresh_index<T: Send + 'static>(
+        self: &Arc<Self>,
+        work: impl FnOnce(&Self) -> Result<T> + Send + 'static,
+    ) -> Result<T, MemoryError> {
+        let this = self.clone();
+        let done = self.database.run(move |database| {
+            // The rest can be found without the index, so a search does not fail with it.
+            let behind = this.index.update(database, Effort::Turn).unwrap_or_else(|error| {
+                tracing::warn!(%error, "the search index could not be brought up to date");
+                false
+            });
+            Ok((work(&this)?, behind))
+        });
+        let (result, behind) = done.await?;
+        if behind || self.embedder.is_some() {
+            self.work_in_background();
+        }
+        Ok(result)
+    }
+
+    /// The first step of a search, and `then` on the same view of the database. What turns out to
+    /// be damaged is mended, and both are tried again.
+    fn find<T>(
+        &self,
+        scope: &Scope,
+        search: &mut Search,
+        then: impl Fn(&mut Search, &mut SqliteCorpus<'_>, Filter) -> Result<T>,
+    ) -> Result<T> {
         let text = search.query().text.clone();
         let mut attempt = |db: &mut Connection| {
             let db = db.transaction()?;
             let filter = Filter::new(scope, search.query(), context_start(&db, search.query())?);
             let mut corpus = SqliteCorpus::new(&db, self.index.snapshot(&db)?, &text);
             contain(|| now(search.find(&mut corpus, &filter)))?;
-            Ok(filter)
+            then(search, &mut corpus, filter)
         };
         match self.database.with(&mut attempt) {
             Err(Failure::Index(_)) => self.index.discard(&self.database)?,

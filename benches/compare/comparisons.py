@@ -147,6 +147,7 @@ def gateway(setting: Setting) -> Iterator[Row]:
     program = setting.suite("gateway", 100_000, 60)
     # As the `hermes` command sets it for itself.
     program.variables["MALLOC_MMAP_THRESHOLD_"] = str(1 << 20)
+    program.variables["MALLOC_ARENA_MAX"] = "2"
     figures = program.samples()
     yield Row("A gateway after 10,000 turns", "MiB", figures["own_mib"][:1])
     yield Row("The same after 100,000", "MiB", figures["own_mib"][-1:])

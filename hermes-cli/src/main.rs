@@ -69,13 +69,14 @@ fn run(mut cli: Cli) -> Outcome {
     outcome
 }
 
-/// By default glibc keeps large freed blocks for each thread, which triples a gateway's memory.
+/// By default glibc keeps freed blocks in up to eight heaps a core, which is most of a gateway's memory.
 fn return_large_blocks() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[allow(unsafe_code)]
-    // SAFETY: it only sets a number, and no other thread is running yet.
+    // SAFETY: they only set numbers, and no other thread is running yet.
     unsafe {
         libc::mallopt(libc::M_MMAP_THRESHOLD, 1 << 20);
+        libc::mallopt(libc::M_ARENA_MAX, 2);
     }
 }
 

@@ -10,7 +10,7 @@ const MAX_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
-    /// A platform, for its home chat, or PLATFORM:CHAT_ID[:THREAD_ID]
+    /// A platform, for its home chat, or `PLATFORM:CHAT_ID[:THREAD_ID]`
     #[arg(short, long, alias = "target", default_value = "telegram")]
     to: String,
     /// The text, in Markdown. Without it and --file, stdin is read

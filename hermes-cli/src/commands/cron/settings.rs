@@ -15,7 +15,7 @@ pub(super) struct Settings {
     /// Its IANA time zone, such as Asia/Kolkata. By default, the home's
     #[arg(long, visible_alias = "tz", value_name = "ZONE")]
     timezone: Option<String>,
-    /// local, all, telegram or telegram:CHAT[:THREAD]; several with commas
+    /// local, all, telegram or `telegram:CHAT[:THREAD]`; several with commas
     #[arg(long, value_name = "TARGETS")]
     deliver: Option<String>,
     /// Remove it after this many runs

@@ -103,7 +103,7 @@ def store(setting: Setting) -> Iterator[Row]:
     peer = setting.original_store("append", copy, 5000).samples()
     for work, pick, clock, times_less in (
         ("Slowest of 5,000 appends at 1 M: CPU", max, "cpu", 200),
-        ("Slowest of those appends: elapsed", max, "wall", None),
+        ("Slowest of those appends: elapsed", max, "wall", 200),
         ("Mean of those appends: CPU", statistics.mean, "cpu", None),
     ):
         samples = [pick(ours[clock])], [pick(peer[clock])]
@@ -135,11 +135,21 @@ def growth(setting: Setting) -> Iterator[Row]:
         ("jobs", 50, "A tick that runs one of {} jobs"),
         ("output", 20, "A command that prints {} MiB"),
     ):
-        for size in (usual, usual * 10):
-            figures = setting.suite("growth", kind, size).samples()
-            yield Row(work.format(f"{size:,}") + ": CPU", "ms", figures["cpu"])
+        small, large = (
+            setting.suite("growth", kind, size).samples()
+            for size in (usual, usual * 10)
+        )
+        for figure, name, unit in (
+            ("cpu", "CPU", "ms"),
+            ("peak_mib", "peak memory", "MiB"),
+        ):
+            yield Row(f"{work.format(f'{usual:,}')}: {name}", unit, small[figure])
+            limit = round(statistics.median(small[figure]) * 10)
             yield Row(
-                work.format(f"{size:,}") + ": peak memory", "MiB", figures["peak_mib"]
+                f"{work.format(f'{usual * 10:,}')}: {name}",
+                unit,
+                large[figure],
+                at_most=limit,
             )
 
 
@@ -150,12 +160,10 @@ def gateway(setting: Setting) -> Iterator[Row]:
     program.variables["MALLOC_ARENA_MAX"] = "2"
     figures = program.samples()
     yield Row("A gateway after 10,000 turns", "MiB", figures["own_mib"][:1])
-    yield Row("The same after 100,000", "MiB", figures["own_mib"][-1:])
-    yield Row(
-        "The same when idle, with its scheduler: CPU a minute",
-        "ms",
-        figures["idle_cpu"],
-    )
+    limit = round(figures["own_mib"][0], 1)
+    yield Row("The same after 100,000", "MiB", figures["own_mib"][-1:], at_most=limit)
+    idle = "The same when idle, with its scheduler: CPU a minute"
+    yield Row(idle, "ms", figures["idle_cpu"], at_most=60)
 
 
 ALL = (turns, large_home, library, store, streams, growth, gateway)

@@ -10,6 +10,10 @@ from measure import Program
 STEPS = 50
 
 
+def answer_to(prompt: str) -> str:
+    return f"{prompt}." if prompt.startswith("Read ") else "Done."
+
+
 @dataclass
 class Setting:
     server: str
@@ -60,7 +64,7 @@ class Setting:
             variables = {"HERMES_HOME": str(home), "HOME": str(self.scratch)}
             variables["HERMES_DISABLE_LAZY_INSTALLS"] = "1"
             return Program(
-                [program, "-z", prompt], self.workspace(), variables, "Done."
+                [program, "-z", prompt], self.workspace(), variables, answer_to(prompt)
             )
 
         return oneshot(self.hermes, homes[0]), oneshot(
@@ -70,7 +74,7 @@ class Setting:
     def libraries(self, prompt: str) -> tuple[Program, Program]:
         variables = {"OPENAI_BASE_URL": f"{self.server}/v1", "OPENAI_API_KEY": "none"}
         ours, rig = (
-            Program([program, prompt], self.workspace(), variables, "Done.")
+            Program([program, prompt], self.workspace(), variables, answer_to(prompt))
             for program in (self.library_turn, self.rig_turn)
         )
         return ours, rig

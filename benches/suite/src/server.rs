@@ -1,6 +1,7 @@
 //! The model server. What it does depends on how the user's last message starts:
 //!
-//! - `Read N files`: calls `read_file` on `f0.txt`, `f1.txt` and so on, and checks each result.
+//! - `Read N files`: calls `read_file` on `f0.txt`, `f1.txt` and so on, checks each result, and
+//!   then says `Read N files.`
 //! - `Stream N tokens`: each token is the time at which it was sent, in nanoseconds.
 //! - `Gather N streams`: sends a token, and the rest once that many replies are open.
 //!
@@ -71,6 +72,7 @@ async fn answer(State(shared): State<Arc<Shared>>, body: Bytes) -> Response {
     let (deltas, finish) = match (verb, unread) {
         (Some("Read"), Some(result)) => (say(format!("Not the file: {result}")), "stop"),
         (Some("Read"), _) if has_tools && step < count => (read_file(step), "tool_calls"),
+        (Some("Read"), _) if step == count => (say(format!("Read {step} files.")), "stop"),
         (Some("Stream"), _) => (timed_tokens(count), "stop"),
         (Some("Gather"), _) => (gather(&shared, count), "stop"),
         _ => (say("Done.".into()), "stop"),

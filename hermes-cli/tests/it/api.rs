@@ -203,14 +203,21 @@ fn fuzz(phases: &str, examples: &str) {
     let run = make("/v1/runs", json!({"input": "hi", "session_id": "seeded"}), "/run_id");
 
     let mut settings = include_str!("../api/schemathesis.toml");
+    let address = format!("http://{}", gateway.address);
+    let mut document = format!("{address}/openapi.json");
     if phases == "stateful" {
+        // A repeated key rightly gets the first answer, whose session a past chain may have deleted.
+        let served = gateway.send(KEY, "GET /openapi.json", json!({})).1.to_string();
+        document = "openapi.json".into();
+        let without_keys = served.replace("Idempotency-Key", "X-Ignored");
+        std::fs::write(sandbox.work().join(&document), without_keys).unwrap();
         // It follows the ids that it makes, which the fixed ones would replace.
         settings = settings.split_once("[[operations]]").unwrap().0;
     }
     let config = "schemathesis.toml";
     std::fs::write(sandbox.work().join(config), settings).unwrap();
     let mut command = gateway.client(&installed("schemathesis"), &["--config-file", config, "run"]);
-    command.arg(format!("http://{}/openapi.json", gateway.address)).current_dir(sandbox.work());
+    command.args([&document, "--url", &address]).current_dir(sandbox.work());
     command.args([
         "--header",
         &format!("Authorization: Bearer {KEY}"),

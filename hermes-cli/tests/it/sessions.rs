@@ -93,6 +93,24 @@ fn sessions_are_searched_listed_renamed_exported_and_deleted() {
 }
 
 #[test]
+fn a_damaged_full_text_index_is_rebuilt_and_the_user_is_told_once() {
+    let server = agreeable();
+    let sandbox = Sandbox::with_model(&server, "");
+    sandbox.run(&["-z", "heron one"]).ok();
+    let damage = "UPDATE messages_fts_data SET block = x'ffffffffffffffffffffffff'";
+    let database = rusqlite::Connection::open(sandbox.home().join("state.db")).unwrap();
+    database.execute_batch(damage).unwrap();
+    drop(database);
+
+    for (text, is_told) in [("heron two", true), ("heron three", false)] {
+        let run = sandbox.run(&["-z", text]);
+        assert_eq!(run.stderr.contains("were damaged, and were rebuilt"), is_told, "{run:#?}");
+        assert_eq!(run.ok(), "Noted.\n");
+    }
+    assert_eq!(sessions(&sandbox, &["stats", "--json"]).json()["messages"], 6);
+}
+
+#[test]
 fn bad_input_is_named() {
     let sandbox = Sandbox::new();
     assert!(sessions(&sandbox, &["search", " "]).fails(2).contains("empty"));

@@ -6,6 +6,8 @@ mod archives;
 mod backup;
 mod config;
 mod env;
+#[cfg(feature = "gateway")]
+mod journal;
 mod model;
 mod salvage;
 

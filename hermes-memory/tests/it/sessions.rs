@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use hermes_memory::testing::check_session_store;
 use hermes_memory::{
-    Change, InMemorySessions, MemoryErrorKind, NewSession, SessionStore, SqliteOptions,
-    SqliteSessions,
+    Change, Deletion, InMemorySessions, MemoryErrorKind, NewSession, SearchQuery, SessionQuery,
+    SessionStore, SqliteOptions, SqliteSessions,
 };
 use hermes_types::{Message, Scope, SessionId, UserId};
 use rusqlite::Connection;
@@ -151,6 +151,66 @@ async fn damaged_full_text_tables_are_rebuilt_and_the_message_is_saved() {
             assert_eq!(value::<i64>(&path, &format!("SELECT count(*) FROM {table}('heron')")), 2);
         }
         assert_eq!(value::<String>(&path, "PRAGMA integrity_check"), "ok");
+    }
+}
+
+#[tokio::test]
+async fn a_damaged_table_of_messages_stops_writes_and_is_left_alone() {
+    let (_folder, path, store) = fresh().await;
+    drop(store);
+    sql(&path, "INSERT INTO sessions (id, source, started_at) VALUES ('a', 'cli', 1)");
+    let size = value::<u32>(&path, "PRAGMA page_size") as usize;
+    let root = value::<u32>(&path, "SELECT rootpage FROM sqlite_master WHERE name = 'messages'");
+    let mut damaged = std::fs::read(&path).unwrap();
+    damaged.chunks_mut(size).nth(root as usize - 1).unwrap().fill(0xFF);
+    std::fs::write(&path, &damaged).unwrap();
+
+    let store = SqliteSessions::open(&path).await.unwrap();
+    let mut lease = store.lock(&Scope::owner(), &"a".into()).await.unwrap();
+    let error = store.write(&mut lease, vec![say("one")]).await.unwrap_err();
+    assert_eq!(error.kind(), MemoryErrorKind::Corrupt);
+    assert!(error.to_string().contains("state.db is damaged"), "{error}");
+    drop((lease, store));
+    assert!(std::fs::read(&path).unwrap() == damaged);
+}
+
+#[tokio::test]
+async fn a_compaction_that_fails_halfway_leaves_a_session_that_goes_on() {
+    let (_folder, path, store) = fresh().await;
+    let id = converse(&store, UserId::owner(), ["one"]).await;
+    // By the time the summary goes in, the messages that it replaces have been retired.
+    sql(
+        &path,
+        "CREATE TRIGGER no BEFORE INSERT ON messages WHEN new.content = 'summary'
+         BEGIN SELECT raise(ABORT, 'no room'); END",
+    );
+    let mut lease = store.lock(&Scope::owner(), &id).await.unwrap();
+    let compact = Change::Compact(vec![Message::user("summary")]);
+    store.write(&mut lease, vec![compact]).await.unwrap_err();
+    store.write(&mut lease, vec![say("two")]).await.unwrap();
+    let messages = store.load(&Scope::owner(), &id).await.unwrap().messages;
+    let texts: Vec<_> = messages.iter().map(|stored| stored.message.text()).collect();
+    assert_eq!(texts, ["one", "two"]);
+}
+
+#[tokio::test]
+async fn nothing_is_left_of_a_deleted_conversation_that_was_compacted_twice() {
+    let (_folder, path, store) = fresh().await;
+    let (owner, herons) = (Scope::owner(), SearchQuery::new("heron"));
+    let id = converse(&store, UserId::owner(), ["heron one"]).await;
+    for next in ["heron two", "heron three"] {
+        let mut lease = store.lock(&owner, &id).await.unwrap();
+        let compact = Change::Compact(vec![Message::user("a summary")]);
+        store.write(&mut lease, vec![compact, say(next)]).await.unwrap();
+    }
+    store.catch_up().await.unwrap();
+    assert_eq!(store.search(&owner, &herons).await.unwrap().len(), 3);
+
+    store.delete(&owner, &Deletion::conversation(id)).await.unwrap();
+    assert!(store.search(&owner, &herons).await.unwrap().is_empty());
+    assert!(store.list(&owner, &SessionQuery::all()).await.unwrap().is_empty());
+    for table in ["messages", "hermes_rs_messages", "messages_fts"] {
+        assert_eq!(value::<i64>(&path, &format!("SELECT count(*) FROM {table}")), 0, "{table}");
     }
 }
 

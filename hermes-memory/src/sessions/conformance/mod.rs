@@ -259,6 +259,8 @@ async fn listing(store: &dyn SessionStore) {
     assert_eq!((info.parent, info.last_active), (Some(Parent::Branch(late.clone())), day(5)));
     let job = start(store, NewSession::new("lister", "cron"), vec![say_on(30, "e")]).await;
     let chats_first = SessionQuery { jobs_last: true, ..plain() };
+    let two = listed(store, &scope, SessionQuery { limit: 2, ..chats_first.clone() }).await;
+    assert_eq!(two, [late.clone(), branch.clone()], "a newer job must not take a chat's place");
     assert_eq!(listed(store, &scope, chats_first).await, [late, branch, job, early]);
 }
 

@@ -1,0 +1,23 @@
+use crate::{open, scratch};
+
+const ROLLBACK: &str = "sessions: {journal_mode: delete}\n";
+
+#[tokio::test]
+async fn both_databases_take_the_rollback_journal_from_the_config_and_keep_it() {
+    let new_home: &[_] = &[(ROLLBACK, "delete"), ("", "delete")];
+    let used_home: &[_] = &[("", "wal"), (ROLLBACK, "delete"), ("", "delete")];
+    for starts in [new_home, used_home] {
+        let dir = scratch(&[]);
+        for &(config, expected) in starts {
+            std::fs::write(dir.path().join("config.yaml"), config).unwrap();
+            let home = open(&dir).unwrap();
+            drop((home.sessions().await.unwrap(), home.gateway_store().await.unwrap()));
+            for name in ["state.db", "gateway.db"] {
+                let database = rusqlite::Connection::open(dir.path().join(name)).unwrap();
+                let mode: String =
+                    database.query_row("PRAGMA journal_mode", [], |row| row.get(0)).unwrap();
+                assert_eq!(mode, expected, "{name} with {config:?}");
+            }
+        }
+    }
+}

@@ -10,7 +10,7 @@ use hermes_types::{Image, Message, Reasoning, Role, Text, ToolCall, ToolResult, 
 use serde_json::{Value, json};
 
 use super::FORMATS;
-use super::server::{SIGNED, Server, ok};
+use super::server::{Answer, SIGNED, Server, ok, sse};
 
 fn picture() -> Image {
     Image::from_bytes(b"\x89PNG\r\n\x1a\n").unwrap()
@@ -113,6 +113,35 @@ async fn reasoning_goes_back_to_its_own_model_and_to_no_other() {
             assert!(!body.contains("UNCUT"));
         }
     }
+}
+
+#[tokio::test]
+async fn thinking_between_calls_goes_back_unchanged_and_in_order() {
+    let thinking = |text: &str, signature: &str| json!({"type": "thinking", "thinking": text, "signature": signature});
+    let call = |id: &str, city: &str| json!({"type": "tool_use", "id": id, "name": "weather", "input": {"city": city}});
+    let blocks = [
+        thinking("Oslo first.\n", "b25l"),
+        call("toolu_0", "Oslo"),
+        json!({"type": "redacted_thinking", "data": "aGlkZGVu"}),
+        thinking(" Then Rome.", "dHdv"),
+        thinking("", "dGhyZWU="),
+        json!({"type": "text", "text": "One more."}),
+        call("toolu_1", "Rome"),
+    ];
+    let events = blocks.iter().enumerate().flat_map(|(index, block)| {
+        [
+            json!({"type": "content_block_start", "index": index, "content_block": block}),
+            json!({"type": "content_block_stop", "index": index}),
+        ]
+    });
+    let stream = sse(events.chain([json!({"type": "message_stop"})]));
+    let server = Server::start([Answer::new(200, stream)]).await;
+    let provider = server.provider(WireFormat::AnthropicMessages);
+
+    // The scripted answer is ahead of the usual one, which the second request gets.
+    let resumed = begun_by(&server, &provider).await;
+    provider.complete(&resumed).await.unwrap();
+    assert_eq!(server.last_body()["messages"][1]["content"], json!(blocks));
 }
 
 #[tokio::test]

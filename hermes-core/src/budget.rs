@@ -152,13 +152,13 @@ impl Meter {
         Self { ledger: Arc::new(Mutex::new(vec![Account::new(budget)])), lineage: vec![0], own: 0 }
     }
 
-    /// A meter for a sub-agent that may make `model_calls` at most, if one call is left for it.
-    pub(crate) fn child(&self, model_calls: u32) -> Result<Self, Limit> {
+    /// A meter for a sub-agent that may use `budget` at most, if one call is left for it.
+    pub(crate) fn child(&self, budget: Budget) -> Result<Self, Limit> {
         let mut ledger = lock(&self.ledger);
         self.check(&ledger, 1.0)?;
         self.lineage.iter().for_each(|&index| ledger[index].held += 1);
         let own = ledger.len();
-        ledger.push(Account::new(Budget::calls(model_calls)));
+        ledger.push(Account::new(budget));
         Ok(Self { ledger: self.ledger.clone(), lineage: [&self.lineage[..], &[own]].concat(), own })
     }
 

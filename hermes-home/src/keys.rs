@@ -10,7 +10,6 @@ const RESTRICTIONS: &[(&str, When)] = &[
     ("hooks", When::On),
     ("agent.disabled_toolsets", When::On),
     ("approvals.deny", When::On),
-    ("delegation.child_timeout_seconds", When::On),
     ("delegation.inherit_mcp_toolsets", When::Off),
     ("memory.write_approval", When::On),
     ("privacy.redact_pii", When::On),

@@ -88,6 +88,22 @@ fn the_budget_is_honoured_and_shows_in_the_exit_code() {
 }
 
 #[test]
+fn the_config_limits_a_sub_agents_time() {
+    let server = ModelServer::from_fn(|request| {
+        let is_sub_agent = request["messages"][0].to_string().contains("You are a sub-agent");
+        match (is_sub_agent, said(request, "tool").pop()) {
+            (true, _) if request.to_string().contains("[Stop here") => Reply::text("Unfinished."),
+            (true, _) => Reply::text("Thinking").then_stall(),
+            (false, None) => Reply::call("delegate_task", json!({"goal": "Think"})),
+            (false, Some(report)) => Reply::text(report),
+        }
+    });
+    let sandbox = Sandbox::with_model(&server, "delegation: {child_timeout_seconds: 1}\n");
+    let report = sandbox.run(&["-z", "Go"]).json();
+    assert_eq!(report["results"][0]["status"], "stopped: the turn's budget of time ran out");
+}
+
+#[test]
 fn a_risky_command_needs_yolo() {
     let remove = || Reply::call("terminal", json!({"command": "rm -rf build"}));
     let server = ModelServer::new([remove(), Reply::text("No."), remove(), Reply::text("Yes.")]);

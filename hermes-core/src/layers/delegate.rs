@@ -1,6 +1,7 @@
 //! Sub-agents, through the `delegate_task` tool.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use async_trait::async_trait;
 use futures::stream::{self, StreamExt};
@@ -14,7 +15,7 @@ use crate::event::Events;
 use crate::layer::{Layer, PromptContext, Section, Slot};
 use crate::session::SessionContext;
 use crate::turn::{Input, TurnContext, TurnRequest};
-use crate::{Agent, AgentBuilder, Error, Event, Outcome, Task, TurnEnd};
+use crate::{Agent, AgentBuilder, Budget, Error, Event, Outcome, Task, TurnEnd};
 
 pub(crate) const TOOL: &str = "delegate_task";
 const MAX_TASKS: usize = 20;
@@ -35,11 +36,14 @@ pub struct Delegation {
     pub max_parallel: usize,
     /// The most model calls that one sub-agent, with its own, may take. The default is 50.
     pub max_model_calls: u32,
+    /// How long one sub-agent may work before it is interrupted and asked for a summary. By
+    /// default, only the turn's own limit applies.
+    pub max_time: Option<Duration>,
 }
 
 impl Default for Delegation {
     fn default() -> Self {
-        Self { max_depth: 1, max_parallel: 3, max_model_calls: 50 }
+        Self { max_depth: 1, max_parallel: 3, max_model_calls: 50, max_time: None }
     }
 }
 
@@ -58,6 +62,11 @@ impl Delegation {
     pub fn with_max_model_calls(self, max_model_calls: u32) -> Self {
         Self { max_model_calls, ..self }
     }
+
+    /// Sets [`max_time`](Self::max_time).
+    pub fn with_max_time(self, max_time: Duration) -> Self {
+        Self { max_time: Some(max_time), ..self }
+    }
 }
 
 impl AgentBuilder {
@@ -71,10 +80,12 @@ impl AgentBuilder {
 #[async_trait]
 impl Layer for Delegation {
     fn check(&self, _: &Agent) -> Result<(), Error> {
-        let positive = self.max_parallel > 0 && self.max_model_calls > 0;
+        let positive = self.max_parallel > 0
+            && self.max_model_calls > 0
+            && self.max_time != Some(Duration::ZERO);
         positive.then_some(()).ok_or_else(|| {
             Error::invalid(
-                "delegation needs at least one sub-agent at a time, and one model call for each",
+                "delegation needs at least one sub-agent at a time, and one model call and some time for each",
             )
         })
     }
@@ -189,10 +200,8 @@ async fn run_child(
     if parent.work.is_cancelled() {
         return Err(not_started(TurnEnd::Cancelled));
     }
-    let meter = parent
-        .meter
-        .child(settings.max_model_calls)
-        .map_err(|limit| not_started(TurnEnd::Budget(limit)))?;
+    let budget = Budget { time: settings.max_time, ..Budget::calls(settings.max_model_calls) };
+    let meter = parent.meter.child(budget).map_err(|limit| not_started(TurnEnd::Budget(limit)))?;
     let from = &parent.session;
     let mut builder = from.agent.session().user(from.user.clone());
     builder.model = from.model_for(Task::Delegation);

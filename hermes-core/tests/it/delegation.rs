@@ -155,3 +155,48 @@ async fn sub_agents_are_cancelled_with_their_parent() {
     assert_valid(&messages);
     assert!(results(&messages)[0].content.contains("stopped: the turn was cancelled"));
 }
+
+#[cfg(feature = "local")]
+#[tokio::test]
+async fn a_sub_agent_that_runs_out_of_time_reports_it_and_leaves_no_process() {
+    use hermes_core::tools::{Approvals, LocalEnv};
+
+    let model = ScriptedProvider::from_fn(|request| {
+        let command = json!({"command": "sleep 600 & echo $! > pid; wait"});
+        match (first_text(request).as_str(), request.messages.len()) {
+            ("Go", 1) => delegate(json!({"goal": "Wait"})),
+            ("Go", _) => ScriptedReply::text(last_text(request)),
+            (_, 1) => ScriptedReply::call("terminal", command),
+            _ => ScriptedReply::text("Unfinished"),
+        }
+    });
+    // On a slow machine, time may run out before the command has started.
+    for limit in [2, 10, 50].map(Duration::from_secs) {
+        let folder = tempfile::tempdir().unwrap();
+        let agent = Agent::builder(model.clone())
+            .env(LocalEnv::new(folder.path()))
+            .approvals(Approvals::new().with_asking(false))
+            .delegation(Delegation::default().with_max_time(limit));
+        let session = start(agent).await;
+        let turn = tokio::time::timeout(limit + Duration::from_secs(60), session.send("Go"));
+        let outcome = turn.await.unwrap().unwrap();
+        assert_eq!(outcome.end, TurnEnd::Complete, "the limit is the sub-agent's alone");
+        let report: Value = serde_json::from_str(&outcome.text).unwrap();
+        assert_eq!(report["results"][0]["status"], "stopped: the turn's budget of time ran out");
+
+        let pid = std::fs::read_to_string(folder.path().join("pid")).unwrap_or_default();
+        if pid.is_empty() {
+            continue;
+        }
+        for _ in 0..600 {
+            let ps =
+                std::process::Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output();
+            if ps.unwrap().stdout.trim_ascii().first().is_none_or(|state| *state == b'Z') {
+                return;
+            }
+            tokio::time::sleep(Duration::from_millis(100)).await;
+        }
+        panic!("the command's child is still running");
+    }
+    panic!("the command never started");
+}

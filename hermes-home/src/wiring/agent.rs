@@ -21,6 +21,7 @@ pub(super) const KEYS: &[&str] = &[
     "context_file_max_chars",
     "compression.enabled",
     "compression.threshold",
+    "delegation.child_timeout_seconds",
     "delegation.max_iterations",
     "delegation.max_concurrent_children",
     "delegation.max_spawn_depth",
@@ -135,6 +136,10 @@ fn delegation(home: &Home) -> Result<Delegation, HomeError> {
     if let Some(calls) = config.get::<NonZeroU32>("delegation.max_iterations")? {
         limits.max_model_calls = calls.get();
     }
+    // As in the original, zero stands for no limit.
+    let seconds =
+        config.get::<u32>("delegation.child_timeout_seconds")?.filter(|&seconds| seconds > 0);
+    limits.max_time = seconds.map(|seconds| Duration::from_secs(seconds.into()));
     if let Some(children) = config.get::<NonZeroUsize>("delegation.max_concurrent_children")? {
         limits.max_parallel = children.get();
     }

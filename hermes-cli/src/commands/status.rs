@@ -60,9 +60,5 @@ fn backend(home: &Home) -> Outcome<String> {
 }
 
 fn approvals(home: &Home) -> Outcome<String> {
-    let mode = home.config().get::<String>("approvals.mode")?.unwrap_or_default().to_lowercase();
-    let yolo = home.env().get("HERMES_YOLO_MODE").unwrap_or_default().to_lowercase();
-    let is_off = ["off", "false", "no"].contains(&mode.as_str())
-        || ["1", "true", "yes", "on"].contains(&yolo.as_str());
-    Ok(if is_off { "off" } else { "on" }.into())
+    Ok(if home.asks_for_approval()? { "on" } else { "off" }.into())
 }

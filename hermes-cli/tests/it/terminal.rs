@@ -116,6 +116,21 @@ fn a_missing_backend_never_falls_back_to_this_machine() {
 }
 
 #[test]
+fn status_names_the_backend_that_is_in_effect() {
+    let backend = |settings: &str, variables: &str| {
+        let (home, _server) = home(&format!("terminal: {{{settings}}}\n"), &[]);
+        home.write(".env", variables);
+        home.run(&["status", "--json"]).json()["backend"].as_str().unwrap().to_owned()
+    };
+    assert_eq!(backend("", ""), "local");
+    assert_eq!(backend("", "TERMINAL_ENV=docker"), "docker");
+    assert_eq!(backend("backend: docker", "TERMINAL_ENV=local"), "docker");
+    assert_eq!(backend("backend: local", "TERMINAL_ENV=docker"), "local");
+    let unusable = backend("backend: ssh", "");
+    assert!(unusable.starts_with("problem: ") && unusable.contains("ssh_host"), "{unusable}");
+}
+
+#[test]
 fn settings_that_cannot_work_stop_the_program() {
     for (settings, variables, expected) in [
         ("backend: dokcer", "", "terminal.backend"),

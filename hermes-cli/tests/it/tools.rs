@@ -87,6 +87,23 @@ fn a_command_that_needs_approval_runs_only_where_the_settings_say() {
     }
 }
 
+#[test]
+fn status_says_whether_approvals_are_off() {
+    let server = chatting();
+    for (config, variables, expected) in [
+        ("", "", "on"),
+        ("approvals: {mode: of}", "", "on"),
+        ("approvals: {mode: off}", "", "off"),
+        ("approvals: {mode: false}", "", "off"),
+        ("approvals: {mode: ' Off '}", "", "off"),
+        ("approvals: {mode: manual}", "HERMES_YOLO_MODE=1", "off"),
+    ] {
+        let sandbox = Sandbox::with_model(&server, config);
+        sandbox.write(".env", variables);
+        assert_eq!(sandbox.run(&["status", "--json"]).json()["approvals"], expected, "{config}");
+    }
+}
+
 #[tokio::test]
 async fn always_is_honoured_by_a_later_run() {
     use hermes_core::types::Approval;

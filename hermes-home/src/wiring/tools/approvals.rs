@@ -36,10 +36,15 @@ pub(super) fn read(home: &Home, options: &RunOptions) -> Result<Approvals, HomeE
     Ok(approvals)
 }
 
+impl Home {
+    /// Whether risky commands need approval in a run with no flags.
+    pub fn asks_for_approval(&self) -> Result<bool, HomeError> {
+        Ok(read(self, &RunOptions::default())?.is_asking(&SessionId::new("")))
+    }
+}
+
 pub(super) fn check(home: &Home) -> Check {
-    match read(home, &RunOptions::default())
-        .map(|approvals| approvals.is_asking(&SessionId::new("")))
-    {
+    match home.asks_for_approval() {
         Ok(false) => Check::new(
             "approvals",
             Health::Note,

@@ -75,6 +75,25 @@ async fn a_stopped_sandbox_is_started_and_changed_settings_are_reported() {
     assert_eq!(fake.sandboxes.lock().unwrap().len(), 1, "a temporary sandbox is deleted");
 }
 
+#[cfg(target_os = "linux")]
+#[tokio::test]
+async fn six_hundred_files_go_in_a_few_requests() {
+    let fake = Fake::start().await;
+    let shells = Shells::new(env(&fake, |_| {}));
+    let shell = owner_shell(&shells).await;
+    let files: Vec<_> =
+        (0..600).map(|n| (format!("{n}/SKILL.md"), b"Step one.".to_vec())).collect();
+    // An upload has no JSON, but each is followed by a request that has.
+    let requests = || fake.bodies.lock().unwrap().len();
+    let before = requests();
+    shell.replace_folder("skills", &files).await.unwrap();
+    // A slow machine adds polls.
+    let made = requests() - before;
+    assert!(made < 50, "{made} requests");
+    assert_eq!(shell.run("find skills -type f | wc -l").await.unwrap().text.trim(), "600");
+    close(&fake, shells).await;
+}
+
 #[tokio::test]
 async fn failures_are_named_and_create_nothing() {
     let fake = Fake::start().await;

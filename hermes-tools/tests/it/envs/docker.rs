@@ -93,6 +93,13 @@ async fn a_container_is_reused_until_its_settings_change() {
 
     assert_eq!(run_once(engine.env(|options| options.memory_mb = 64), "cat file").await, "kept\n");
     assert!(engine.calls("run")[1].contains("--memory=64m"));
+
+    let other_image =
+        || engine.env(|options| (options.memory_mb, options.image) = (64, "other:1".into()));
+    assert_eq!(run_once(other_image(), "cat file").await, "kept\n");
+    assert!(engine.calls("run")[2].ends_with(" other:1 infinity"));
+    assert_eq!(run_once(other_image().with_volume("/data:/data:ro"), "cat file").await, "kept\n");
+    assert!(engine.calls("run")[3].contains("--volume=/data:/data:ro"));
     assert_eq!(engine.containers(), [true]);
 }
 

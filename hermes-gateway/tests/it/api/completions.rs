@@ -5,6 +5,7 @@ use std::io::{Read, Write};
 use hermes_core::Budget;
 use hermes_core::providers::testing::{ScriptedProvider, ScriptedReply};
 use hermes_core::providers::{ChatEvent, ProviderError, ProviderErrorKind, StopReason};
+use hermes_core::tools::{Approvals, LocalEnv};
 use hermes_core::types::{CancelToken, Part, Usage};
 use serde_json::json;
 
@@ -87,7 +88,7 @@ async fn a_turn_that_fails_or_is_cut_short_never_ends_with_stop() {
 }
 
 #[tokio::test]
-async fn two_clients_that_say_the_same_share_nothing() {
+async fn two_clients_that_say_the_same_share_no_history() {
     let world = World::echoing();
     let request = json!({"messages": [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "hi"}]});
     let first = world.owner().post(CHAT, request.clone()).await;
@@ -95,6 +96,31 @@ async fn two_clients_that_say_the_same_share_nothing() {
     assert_ne!(first.header("x-hermes-session-id"), second.header("x-hermes-session-id"));
     assert_eq!(world.last_seen(), ["hi"]);
     assert!(world.model.requests()[1].system.contains("Be brief."));
+}
+
+#[tokio::test]
+async fn clients_with_one_key_have_their_own_shells_in_one_workspace() {
+    let model = ScriptedProvider::from_fn(|request| {
+        let command = r#"echo "[$SEEN]" *; export SEEN=yes; touch left"#;
+        match request.messages.last().unwrap().tool_result() {
+            Some(result) => ScriptedReply::text(result.content.clone()),
+            None => ScriptedReply::call("terminal", json!({"command": command})),
+        }
+    });
+    let folder = tempfile::tempdir().unwrap();
+    let world = World::with(model, |agent| {
+        agent.env(LocalEnv::new(folder.path())).approvals(Approvals::new().with_asking(false))
+    });
+    let output = |answer: &Answer| {
+        let result = text(&answer.ok()["choices"][0]["message"]["content"]);
+        text(&serde_json::from_str::<serde_json::Value>(&result).unwrap()["output"])
+    };
+    let owner = world.owner();
+    let first = owner.post(CHAT, say("hi", false)).await;
+    assert_eq!(output(&first), "[] *");
+    assert_eq!(output(&owner.post(CHAT, say("hi", false)).await), "[] left");
+    let first_again = owner.with("x-hermes-session-id", first.header("x-hermes-session-id"));
+    assert_eq!(output(&first_again.post(CHAT, say("hi", false)).await), "[yes] left");
 }
 
 #[tokio::test]

@@ -109,7 +109,7 @@ fn slash_commands_work_on_the_session() {
     });
     let sandbox = Sandbox::with_model(&server, "");
     sandbox.write(
-        "skills/brew-tea/SKILL.md",
+        "skills/named-otherwise/SKILL.md",
         "---\nname: brew-tea\ndescription: Makes tea.\n---\nSteep for 3 minutes.",
     );
     fs::write(sandbox.work().join("a.txt"), "old\n").unwrap();

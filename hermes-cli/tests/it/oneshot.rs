@@ -204,3 +204,40 @@ fn a_command_of_the_original_that_is_missing_says_so() {
     assert!(!sandbox.run(&["profile", "kanban"]).fails(2).contains("Python"));
     assert!(sandbox.run(&["completion", "bash"]).ok().contains("--resume"));
 }
+
+#[test]
+fn no_preview_title_log_line_or_cap_splits_a_wide_character() {
+    for shift in 0..4 {
+        let wide = move |pairs: usize| "a".repeat(shift) + &"界🙂".repeat(pairs);
+        let server = ModelServer::from_fn(move |request| {
+            let last = request["messages"].as_array().unwrap().last().unwrap();
+            let flood = format!("for n in $(seq 30); do printf %s {}; done", wide(600));
+            match last["content"].as_str().unwrap_or_default() {
+                _ if last["role"] == "tool" => Reply::text(wide(600)),
+                content if content.contains("Refuse") => Reply::error(400, &wide(600)),
+                _ => Reply::call("terminal", json!({"command": flood})),
+            }
+        });
+        let sandbox = Sandbox::with_model(&server, "");
+        // A split would be a panic, bytes that `Run` refuses, or a replacement character.
+        let shows_it_whole = |args: &[&str], code: i32| {
+            let run = sandbox.run(args);
+            let shown = format!("{}{}", run.stdout, run.stderr);
+            assert_eq!(run.code, Some(code), "{run:#?}");
+            assert!(shown.contains("界🙂") && !shown.contains('\u{FFFD}'), "{run:#?}");
+        };
+        shows_it_whole(&["chat", "--yolo", "-q", &wide(600)], 0);
+        let result = said(&server.requests()[1], "tool").remove(0);
+        assert!(result.contains("left out") && !result.contains('\u{FFFD}'), "{result}");
+
+        let listed = sandbox.run(&["sessions", "list", "--json"]).json();
+        let id = listed[0]["id"].as_str().unwrap();
+        sandbox.run(&["sessions", "rename", id, &wide(600)]).fails(1);
+        sandbox.run(&["sessions", "rename", id, &wide(48)]).ok();
+        shows_it_whole(&["sessions", "list"], 0);
+        shows_it_whole(&["sessions", "search", "界", "-C", "1"], 0);
+        shows_it_whole(&["sessions", "export", "--format", "md"], 0);
+        shows_it_whole(&["-z", "Refuse"], 1);
+        shows_it_whole(&["logs", "errors"], 0);
+    }
+}

@@ -192,6 +192,10 @@ async fn limits_count_characters_at_the_end_of_a_batch() {
     let operations = json!([{"content": new}, {"action": "remove", "old_text": "第10条"}]);
     assert_eq!(home.call(json!({"operations": operations})).await["entry_count"], 28);
     assert_eq!(home.text(), [&entries[1..], &[new]].concat().join("\n§\n"));
+
+    let (before, other) = (home.text(), "改".repeat(75));
+    home.call(json!({"action": "replace", "old_text": "第20条", "content": other})).await;
+    assert_eq!(home.text(), before.replace(entries[10].as_str(), &other));
 }
 
 #[tokio::test]

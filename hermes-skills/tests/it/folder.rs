@@ -73,10 +73,14 @@ async fn the_listed_name_works_everywhere_and_clashing_skills_go_by_path() {
     assert!(
         skills.list().await.unwrap().problems[0].message.contains("also has the name `deploy`")
     );
+    let catalog = skills.list().await.unwrap().catalog(hermes_skills::Catalog::MAX_TOKENS).text;
     for (name, path) in [("deploy", "a/one"), ("./deploy", "deploy"), ("meeting-notes", "notes")] {
+        assert!(catalog.contains(&format!("\n- {name}: ")), "{catalog}");
+        assert_eq!(skills.load(name, &"s".into()).await.unwrap().skill.path, path);
         skills.patch(name, &Patch::new("one.", path), person).await.unwrap();
         assert!(scratch.read(&format!("{path}/SKILL.md")).ends_with(&format!("Step {path}\n")));
     }
+    assert_eq!(skills.find("a/one").await.unwrap().id, "deploy");
     skills.archive("meeting-notes", person).await.unwrap();
     assert_eq!(skills.restore("meeting-notes").await.unwrap(), "notes");
 }

@@ -116,7 +116,7 @@ pub(crate) fn can_prompt() -> bool {
 /// A moment in the local time zone, to the minute.
 pub(crate) fn time(when: SystemTime) -> String {
     let Ok(when) = jiff::Timestamp::try_from(when) else { return "?".into() };
-    jiff::tz::TimeZone::system().to_datetime(when).strftime("%Y-%m-%d %H:%M").to_string()
+    hermes_files::system_time_zone().to_datetime(when).strftime("%Y-%m-%d %H:%M").to_string()
 }
 
 /// Writes to stdout as it is. Output that cannot be delivered ends the process, as in other Unix

@@ -282,7 +282,7 @@ impl JobSpec {
 
 impl Job {
     pub(crate) fn zone(&self, home: &TimeZone) -> TimeZone {
-        let own = self.timezone.as_deref().and_then(|name| TimeZone::get(name.trim()).ok());
+        let own = self.timezone.as_deref().and_then(|name| hermes_files::time_zone(name.trim()));
         own.unwrap_or_else(|| home.clone())
     }
 }

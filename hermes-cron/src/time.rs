@@ -74,7 +74,7 @@ impl FromStr for LocalTime {
     type Err = CronError;
 
     fn from_str(text: &str) -> Result<Self, CronError> {
-        Self::parse(text, TimeZone::system).ok_or_else(|| {
+        Self::parse(text, hermes_files::system_time_zone).ok_or_else(|| {
             CronError::invalid(format!("{} is not a time such as 2030-01-31T09:00", quoted(text)))
         })
     }
@@ -111,7 +111,7 @@ pub(crate) fn after(instant: Timestamp, time: Duration) -> Timestamp {
 
 /// The zone of an IANA name. The error suggests the zone of a city.
 pub(crate) fn zone(name: &str) -> Result<TimeZone, CronError> {
-    TimeZone::get(name.trim()).ok().filter(|zone| !zone.is_unknown()).ok_or_else(|| {
+    hermes_files::time_zone(name.trim()).filter(|zone| !zone.is_unknown()).ok_or_else(|| {
         let city = name.rsplit('/').next().unwrap_or(name).trim().replace(' ', "_");
         let mut known = jiff::tz::db().available().map(|known| known.to_string());
         let near = known.find(|known| {

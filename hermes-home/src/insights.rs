@@ -3,6 +3,7 @@ use std::time::SystemTime;
 
 use hermes_core::memory::{SessionInfo, SessionQuery, SessionStore};
 use hermes_core::types::{Scope, Usage};
+use jiff::tz::TimeZone;
 use serde::Serialize;
 use serde_json::Value;
 
@@ -49,7 +50,7 @@ impl Insights {
         since: SystemTime,
         source: Option<&str>,
     ) -> Result<Self, HomeError> {
-        let mut insights = Self::default();
+        let (mut insights, zone) = (Self::default(), hermes_files::system_time_zone());
         let sources = if source.is_some() { vec![source] } else { vec![None, Some("subagent")] };
         for source in sources {
             let mut query = SessionQuery::default();
@@ -59,7 +60,7 @@ impl Insights {
                 let recent: Vec<_> =
                     page.iter().filter(|session| session.last_active >= since).collect();
                 for session in &recent {
-                    insights.add(store, session, since).await?;
+                    insights.add(store, session, since, &zone).await?;
                 }
                 if recent.len() < query.limit {
                     break;
@@ -75,8 +76,9 @@ impl Insights {
         store: &dyn SessionStore,
         session: &SessionInfo,
         since: SystemTime,
+        zone: &TimeZone,
     ) -> Result<(), HomeError> {
-        for tally in self.tallies(session, session.last_active) {
+        for tally in self.tallies(session, session.last_active, zone) {
             tally.sessions += 1;
             tally.model_calls += session.model_calls;
             tally.usage += session.usage;
@@ -91,7 +93,7 @@ impl Insights {
                 let skill = arguments
                     .flatten()
                     .and_then(|arguments| arguments["name"].as_str().map(str::to_owned));
-                for tally in self.tallies(session, stored.timestamp) {
+                for tally in self.tallies(session, stored.timestamp, zone) {
                     *tally.tools.entry(call.name.clone()).or_default() += 1;
                     if let Some(skill) = &skill {
                         *tally.skills.entry(skill.clone()).or_default() += 1;
@@ -102,9 +104,14 @@ impl Insights {
         Ok(())
     }
 
-    fn tallies(&mut self, session: &SessionInfo, when: SystemTime) -> [&mut Tally; 4] {
+    fn tallies(
+        &mut self,
+        session: &SessionInfo,
+        when: SystemTime,
+        zone: &TimeZone,
+    ) -> [&mut Tally; 4] {
         let when = jiff::Timestamp::try_from(when).unwrap_or_default();
-        let day = jiff::tz::TimeZone::system().to_datetime(when).date().to_string();
+        let day = zone.to_datetime(when).date().to_string();
         [
             &mut self.total,
             self.days.entry(day).or_default(),

@@ -27,7 +27,7 @@ pub(crate) struct ImportArgs {
 pub(crate) fn backup(args: BackupArgs, context: &Context) -> Outcome {
     let mut archive = args.output.or_else(std::env::home_dir).unwrap_or_else(|| ".".into());
     if archive.is_dir() {
-        let now = jiff::tz::TimeZone::system().to_datetime(jiff::Timestamp::now());
+        let now = hermes_files::system_time_zone().to_datetime(jiff::Timestamp::now());
         archive.push(format!("hermes-backup-{}.zip", now.strftime("%Y-%m-%d-%H%M%S")));
     }
     let files = report(context.whole_dir()?.backup(&archive)?);

@@ -156,5 +156,5 @@ fn cutoff(age: &str) -> Result<String, &'static str> {
     let then = seconds
         .and_then(|seconds| jiff::Timestamp::now().checked_sub(Duration::from_secs(seconds)).ok());
     let then = then.ok_or("expected an age such as 30m, 1h or 2d")?;
-    Ok(jiff::tz::TimeZone::system().to_datetime(then).strftime("%Y-%m-%d %H:%M:%S").to_string())
+    Ok(hermes_files::system_time_zone().to_datetime(then).strftime("%Y-%m-%d %H:%M:%S").to_string())
 }

@@ -295,7 +295,7 @@ fn moment(text: &str) -> Result<SystemTime, String> {
     let age = digits.parse::<u32>().ok().zip(unit).map(|(count, unit)| u64::from(count) * unit);
     let local = || {
         let written = text.parse::<jiff::civil::DateTime>().ok()?;
-        jiff::tz::TimeZone::system().to_timestamp(written).ok()
+        hermes_files::system_time_zone().to_timestamp(written).ok()
     };
     age.and_then(|age| SystemTime::now().checked_sub(Duration::from_secs(age)))
         .or_else(|| text.parse::<jiff::Timestamp>().ok().or_else(local)?.try_into().ok())

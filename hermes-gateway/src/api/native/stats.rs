@@ -116,8 +116,9 @@ pub(in crate::api) async fn by_day(
     Query(period): Query<Period>,
 ) -> Result<Json<List<Day>>> {
     let count = within("days", period.days, 30, 1..=366)?;
-    let zone = period.time_zone.map_or(Ok(TimeZone::UTC), |name| TimeZone::get(&name));
-    let zone = zone.map_err(|_| ApiError::field("time_zone", "use a name such as Europe/Paris"))?;
+    let zone = period.time_zone.map_or(Some(TimeZone::UTC), |name| hermes_files::time_zone(&name));
+    let zone =
+        zone.ok_or_else(|| ApiError::field("time_zone", "use a name such as Europe/Paris"))?;
     let mut calendar = Calendar { zone, days: BTreeMap::new() };
     let today = calendar.date(SystemTime::now());
     for date in std::iter::successors(Some(today), |date| date.yesterday().ok()).take(count) {

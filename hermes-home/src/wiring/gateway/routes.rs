@@ -32,7 +32,7 @@ pub(super) fn reset_policy(
         return Err(config.invalid("session_reset.at_hour", "expected an hour from 0 to 23"));
     }
     let zone =
-        home.time_zone()?.and_then(|name| TimeZone::get(&name).ok()).unwrap_or(TimeZone::UTC);
+        home.time_zone()?.and_then(|name| hermes_files::time_zone(&name)).unwrap_or(TimeZone::UTC);
     Ok(builder.reset_when(move |last| {
         let now = SystemTime::now();
         when_idle && now.duration_since(last).is_ok_and(|silence| silence > idle)

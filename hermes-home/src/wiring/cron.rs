@@ -43,8 +43,11 @@ impl Home {
 
     /// The scheduled jobs of this home, as the owner sees them.
     pub async fn jobs(&self) -> Result<Jobs, HomeError> {
-        let has_bot = self.env().secret("TELEGRAM_BOT_TOKEN").is_some()
-            || self.config().to_json()["platforms"]["telegram"]["token"].is_string();
+        // A mistake in Telegram's settings is the gateway's to report, and stops no job.
+        #[cfg(feature = "gateway")]
+        let has_bot = super::gateway::has_channel(self).unwrap_or(false);
+        #[cfg(not(feature = "gateway"))]
+        let has_bot = false;
         let platforms =
             PLATFORMS.split_whitespace().map(|name| (name, has_bot && name == "telegram"));
         let jobs = Jobs::new(self.job_store().await?)

@@ -100,7 +100,7 @@ impl Home {
     }
 }
 
-fn has_channel(_home: &Home) -> Result<bool, HomeError> {
+pub(super) fn has_channel(_home: &Home) -> Result<bool, HomeError> {
     #[cfg(feature = "telegram")]
     return Ok(telegram::token(_home)?.is_some());
     #[cfg(not(feature = "telegram"))]

@@ -79,12 +79,17 @@ pub(super) fn with_variables(command: &str, case: &Case, answer: &str) -> String
     format!("export {}\n{command}", variables.join(" "))
 }
 
+/// What the shell said, if the command's program is missing or not executable.
+pub(super) fn why_not_run(output: &CommandOutput) -> Option<String> {
+    matches!(output.exit_code, 126 | 127).then(|| shorten(output.text.trim(), 300).into_owned())
+}
+
 pub(super) fn of_command(output: &CommandOutput, case: &Case) -> Result<Evaluation, EvolveError> {
     let (text, status) = (output.text.trim(), output.exit_code);
     if output.end != CommandEnd::Exited {
         return Err(EvolveError::unavailable("the metric's command ran out of time"));
-    } else if matches!(status, 126 | 127) {
-        return Ok(Evaluation::new(0.0, format!("{NOT_RUN}: {}", shorten(text, 300))));
+    } else if let Some(reason) = why_not_run(output) {
+        return Ok(Evaluation::new(0.0, format!("{NOT_RUN}: {reason}")));
     }
     let last = text.lines().last().and_then(|line| serde_json::from_str::<Value>(line).ok());
     if let Some(last) = last.filter(|last| last.get("score").is_some()) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::metric::NOT_RUN;
+use super::metric::{NOT_RUN, why_not_run};
 use super::rollout::Rollouts;
 use super::{TEXT, synthesis};
 use crate::optimiser::Scorer;
@@ -165,8 +165,7 @@ impl Evolution {
     async fn try_tests(&self) -> Result<(), EvolveError> {
         let Some(command) = &self.test_command else { return Ok(()) };
         let output = self.run_tests(command, self.subject.text()).await?;
-        if matches!(output.exit_code, 126 | 127) {
-            let said = crate::text::shorten(output.text.trim(), 300);
+        if let Some(said) = why_not_run(&output) {
             return Err(EvolveError::invalid(format!("the test command could not be run: {said}")));
         } else if output.exit_code != 0 {
             self.announce(

@@ -58,7 +58,7 @@ fn run(mut cli: Cli) -> Outcome {
     let runtime = match cli.oneshot {
         Some(_) => Builder::new_current_thread().enable_all().build()?,
         None => {
-            return_large_blocks();
+            limit_memory_kept_by_malloc();
             Builder::new_multi_thread().worker_threads(2).enable_all().build()?
         }
     };
@@ -70,7 +70,7 @@ fn run(mut cli: Cli) -> Outcome {
 }
 
 /// By default glibc keeps freed blocks in up to eight heaps a core, which is most of a gateway's memory.
-fn return_large_blocks() {
+fn limit_memory_kept_by_malloc() {
     #[cfg(all(target_os = "linux", target_env = "gnu"))]
     #[allow(unsafe_code)]
     // SAFETY: they only set numbers, and no other thread is running yet.

@@ -97,17 +97,22 @@ fn a_damaged_full_text_index_is_rebuilt_and_the_user_is_told_once() {
     let server = agreeable();
     let sandbox = Sandbox::with_model(&server, "");
     sandbox.run(&["-z", "heron one"]).ok();
-    let damage = "UPDATE messages_fts_data SET block = x'ffffffffffffffffffffffff'";
-    let database = rusqlite::Connection::open(sandbox.home().join("state.db")).unwrap();
-    database.execute_batch(damage).unwrap();
-    drop(database);
+    let damage = |statement: &str| {
+        let database = rusqlite::Connection::open(sandbox.home().join("state.db")).unwrap();
+        database.execute_batch(statement).unwrap();
+    };
 
+    damage("UPDATE messages_fts_data SET block = x'ffffffffffffffffffffffff'");
     for (text, is_told) in [("heron two", true), ("heron three", false)] {
         let run = sandbox.run(&["-z", text]);
         assert_eq!(run.stderr.contains("were damaged, and were rebuilt"), is_told, "{run:#?}");
         assert_eq!(run.ok(), "Noted.\n");
     }
     assert_eq!(sessions(&sandbox, &["stats", "--json"]).json()["messages"], 6);
+
+    damage("DROP TABLE messages_fts_trigram_config");
+    let pruned = sessions(&sandbox, &["prune", "--older-than", "0m", "-y"]);
+    assert!(pruned.code == Some(0) && pruned.stderr.contains("were rebuilt"), "{pruned:#?}");
 }
 
 #[test]

@@ -99,7 +99,7 @@ async fn work(
         format!("Ship parcel {parcel}. If that fails, find the open dock and ship it from there.");
     println!("> {task}");
     let task = match attach {
-        Some(skill) => session.with_skill(skill, task).await?,
+        Some(skill) => session.attach_skill(skill, task).await?,
         None => task.into(),
     };
     let (mut turn, mut calls, mut shipped) = (session.stream(task), Vec::new(), false);

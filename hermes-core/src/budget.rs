@@ -7,7 +7,7 @@ use hermes_types::Usage;
 use serde::Serialize;
 use tokio::time::Instant;
 
-use crate::{Error, lock};
+use crate::{AgentError, lock};
 
 /// What one user message may use, across the agent, its sub-agents and compression.
 ///
@@ -54,13 +54,13 @@ impl Budget {
         Self { time: Some(time), ..self }
     }
 
-    pub(crate) fn check(&self) -> Result<(), Error> {
+    pub(crate) fn check(&self) -> Result<(), AgentError> {
         let positive = self.model_calls > 0
             && self.tokens != Some(0)
             && self.cost_usd.is_none_or(|cost| cost > 0.0)
             && self.time != Some(Duration::ZERO);
         positive.then_some(()).ok_or_else(|| {
-            Error::invalid(format!("every limit of a budget must be above zero: {self:?}"))
+            AgentError::invalid(format!("every limit of a budget must be above zero: {self:?}"))
         })
     }
 }

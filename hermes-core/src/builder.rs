@@ -15,7 +15,7 @@ use crate::layer::Layer;
 use crate::layers::recall::Recall;
 use crate::model::Model;
 use crate::toolbox::{check_tools, names};
-use crate::{Agent, Budget, Compression, Error, Hook, Task};
+use crate::{Agent, AgentError, Budget, Compression, Hook, Task};
 
 /// Builds an [`Agent`]. Everything but the provider is optional, and the order does not matter.
 #[must_use]
@@ -167,19 +167,21 @@ impl AgentBuilder {
     }
 
     /// Checks the settings and builds the agent. It does no I/O beyond reading the time zone.
-    pub fn build(mut self) -> Result<Agent, Error> {
+    pub fn build(mut self) -> Result<Agent, AgentError> {
         self.parts.budget.check()?;
         self.parts.compression.check()?;
         check_tools(&self.parts.tools)?;
         if self.parts.model.context_length() == 0 || self.parts.max_tokens == Some(0) {
-            return Err(Error::invalid("the context length and `max_tokens` must be above zero"));
+            return Err(AgentError::invalid(
+                "the context length and `max_tokens` must be above zero",
+            ));
         }
         if self.parts.temperature.is_some_and(|value| !(value >= 0.0 && value.is_finite())) {
-            return Err(Error::invalid("the temperature must be a number, zero or above"));
+            return Err(AgentError::invalid("the temperature must be a number, zero or above"));
         }
         if let Some(name) = &self.time_zone {
             self.parts.time_zone = hermes_files::time_zone(name).ok_or_else(|| {
-                Error::invalid(format!(
+                AgentError::invalid(format!(
                     "`{name}` is not a known time zone; use an IANA name such as Europe/Paris"
                 ))
             })?;

@@ -10,19 +10,19 @@ use hermes_types::BoxError;
 ///
 /// A tool's failure is not one of these: it goes to the model as the call's result.
 #[derive(Debug)]
-pub struct Error {
-    kind: ErrorKind,
+pub struct AgentError {
+    kind: AgentErrorKind,
     message: String,
     cause: Option<BoxError>,
 }
 
-/// The kinds of [`Error`].
+/// The kinds of [`AgentError`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub enum ErrorKind {
+pub enum AgentErrorKind {
     /// A setting or an input is not acceptable.
     Invalid,
-    /// The model call failed. [`Error::provider_error`] says how.
+    /// The model call failed. [`AgentError::provider_error`] says how.
     Provider,
     /// A store could not be read or written.
     Store,
@@ -36,28 +36,28 @@ pub enum ErrorKind {
     Internal,
 }
 
-impl Error {
+impl AgentError {
     /// An error of the given kind.
-    pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
+    pub fn new(kind: AgentErrorKind, message: impl Into<String>) -> Self {
         Self { kind, message: message.into(), cause: None }
     }
 
     /// An error that shows as `cause` does, and keeps it.
-    pub(crate) fn wrap(kind: ErrorKind, cause: impl Into<BoxError>) -> Self {
+    pub(crate) fn wrap(kind: AgentErrorKind, cause: impl Into<BoxError>) -> Self {
         let cause = cause.into();
         Self { kind, message: cause.to_string(), cause: Some(cause) }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
-        Self::new(ErrorKind::Invalid, message)
+        Self::new(AgentErrorKind::Invalid, message)
     }
 
     /// What kind of failure this is.
-    pub fn kind(&self) -> ErrorKind {
+    pub fn kind(&self) -> AgentErrorKind {
         self.kind
     }
 
-    /// The provider's own error, if the kind is [`ErrorKind::Provider`].
+    /// The provider's own error, if the kind is [`AgentErrorKind::Provider`].
     pub fn provider_error(&self) -> Option<&ProviderError> {
         self.cause.as_ref()?.downcast_ref()
     }
@@ -68,30 +68,30 @@ impl Error {
     }
 }
 
-impl std::fmt::Display for Error {
+impl std::fmt::Display for AgentError {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&self.message)
     }
 }
 
-impl std::error::Error for Error {
+impl std::error::Error for AgentError {
     // The message already is the cause's, so a printed chain goes on from the cause's own source.
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
         self.cause.as_ref()?.source()
     }
 }
 
-impl From<ProviderError> for Error {
+impl From<ProviderError> for AgentError {
     fn from(error: ProviderError) -> Self {
-        Self::wrap(ErrorKind::Provider, error)
+        Self::wrap(AgentErrorKind::Provider, error)
     }
 }
 
-impl From<MemoryError> for Error {
+impl From<MemoryError> for AgentError {
     fn from(error: MemoryError) -> Self {
         match error.kind() {
-            MemoryErrorKind::NotFound => Self::wrap(ErrorKind::NotFound, error),
-            _ => Self::wrap(ErrorKind::Store, error),
+            MemoryErrorKind::NotFound => Self::wrap(AgentErrorKind::NotFound, error),
+            _ => Self::wrap(AgentErrorKind::Store, error),
         }
     }
 }

@@ -8,7 +8,7 @@ use futures::future::BoxFuture;
 use hermes_types::BoxError;
 use tokio::sync::Mutex;
 
-use crate::{Agent, Error, ErrorKind};
+use crate::{Agent, AgentError, AgentErrorKind};
 
 /// Supplies the agent for each session that a service starts or resumes.
 ///
@@ -16,29 +16,29 @@ use crate::{Agent, Error, ErrorKind};
 #[async_trait]
 pub trait AgentFactory: Send + Sync {
     /// The current agent. It is called often, so it should be cheap.
-    async fn agent(&self) -> Result<Agent, Error>;
+    async fn agent(&self) -> Result<Agent, AgentError>;
 
     /// Reads the settings again. Open sessions keep the agent that they have, and so does the
     /// factory if this fails.
-    async fn reload(&self) -> Result<(), Error> {
+    async fn reload(&self) -> Result<(), AgentError> {
         Ok(())
     }
 }
 
 #[async_trait]
 impl AgentFactory for Agent {
-    async fn agent(&self) -> Result<Agent, Error> {
+    async fn agent(&self) -> Result<Agent, AgentError> {
         Ok(self.clone())
     }
 }
 
 #[async_trait]
 impl<F: AgentFactory + ?Sized> AgentFactory for Arc<F> {
-    async fn agent(&self) -> Result<Agent, Error> {
+    async fn agent(&self) -> Result<Agent, AgentError> {
         (**self).agent().await
     }
 
-    async fn reload(&self) -> Result<(), Error> {
+    async fn reload(&self) -> Result<(), AgentError> {
         (**self).reload().await
     }
 }
@@ -67,14 +67,14 @@ impl Reloading {
         Self { build, current: Arc::default() }
     }
 
-    async fn build(&self) -> Result<Agent, Error> {
-        (self.build)().await.map_err(|cause| Error::wrap(ErrorKind::Invalid, cause))
+    async fn build(&self) -> Result<Agent, AgentError> {
+        (self.build)().await.map_err(|cause| AgentError::wrap(AgentErrorKind::Invalid, cause))
     }
 }
 
 #[async_trait]
 impl AgentFactory for Reloading {
-    async fn agent(&self) -> Result<Agent, Error> {
+    async fn agent(&self) -> Result<Agent, AgentError> {
         let mut current = self.current.lock().await;
         match &*current {
             Some(agent) => Ok(agent.clone()),
@@ -82,7 +82,7 @@ impl AgentFactory for Reloading {
         }
     }
 
-    async fn reload(&self) -> Result<(), Error> {
+    async fn reload(&self) -> Result<(), AgentError> {
         let mut current = self.current.lock().await;
         *current = Some(self.build().await?);
         Ok(())

@@ -18,7 +18,7 @@ use crate::error::panic_message;
 #[allow(unused_variables)]
 pub trait Hook: Send + Sync {
     /// Runs before each model call. Changes apply to this request alone and are not stored.
-    /// A veto ends the turn with [`ErrorKind::Vetoed`](crate::ErrorKind::Vetoed).
+    /// A veto ends the turn with [`AgentErrorKind::Vetoed`](crate::AgentErrorKind::Vetoed).
     async fn before_model(
         &self,
         request: &mut ChatRequest,

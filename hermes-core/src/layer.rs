@@ -8,7 +8,7 @@ use hermes_types::{Message, Tool};
 
 use crate::session::SessionContext;
 use crate::turn::TurnContext;
-use crate::{Agent, Error, Outcome, TurnEnd};
+use crate::{Agent, AgentError, Outcome, TurnEnd};
 
 /// One optional part of an agent. An agent has at most one layer of each type.
 ///
@@ -18,7 +18,7 @@ use crate::{Agent, Error, Outcome, TurnEnd};
 #[allow(unused_variables)]
 pub(crate) trait Layer: Any + Send + Sync {
     /// Checks the layer's settings, once the whole agent is put together.
-    fn check(&self, agent: &Agent) -> Result<(), Error> {
+    fn check(&self, agent: &Agent) -> Result<(), AgentError> {
         Ok(())
     }
 
@@ -28,7 +28,7 @@ pub(crate) trait Layer: Any + Send + Sync {
     }
 
     /// The layer's parts of the system prompt, asked for when a session's prompt is frozen.
-    async fn prompt(&self, prompt: &PromptContext<'_>) -> Result<Vec<Section>, Error> {
+    async fn prompt(&self, prompt: &PromptContext<'_>) -> Result<Vec<Section>, AgentError> {
         Ok(Vec::new())
     }
 

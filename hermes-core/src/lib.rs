@@ -4,7 +4,7 @@
 //! its own tools and its own part of the prompt. A [`Session`] is one conversation with it.
 //!
 //! ```
-//! use hermes_core::{Agent, Error, Provider, ToolContext, ToolError, tool_fn};
+//! use hermes_core::{Agent, AgentError, Provider, ToolContext, ToolError, tool_fn};
 //!
 //! #[derive(serde::Deserialize, schemars::JsonSchema)]
 //! struct Order {
@@ -15,7 +15,7 @@
 //!     Ok(format!("Order {} has shipped", order.id))
 //! }
 //!
-//! async fn support(model: impl Provider + 'static) -> Result<String, Error> {
+//! async fn support(model: impl Provider + 'static) -> Result<String, AgentError> {
 //!     let agent = Agent::builder(model)
 //!         .tool(tool_fn("order_status", "Look up an order", order_status))
 //!         .build()?;
@@ -48,7 +48,7 @@ pub use agent::Agent;
 pub use budget::{Budget, Limit};
 pub use builder::AgentBuilder;
 pub use compress::{Compression, ContextUse};
-pub use error::{Error, ErrorKind};
+pub use error::{AgentError, AgentErrorKind};
 pub use event::{Event, Outcome, TurnEnd};
 pub use factory::{AgentFactory, Reloading};
 pub use hook::{Hook, Veto};

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use futures::StreamExt;
 use hermes_providers::{
-    ChatEvent, ChatRequest, ChatResponse, ModelInfo, Provider, ResponseBuilder, StopReason,
+    ChatEvent, ChatRequest, ChatResponse, ModelInfo, Provider, ResponseCollector, StopReason,
 };
 use hermes_types::{ToolContext, Usage};
 use tracing::Instrument;
@@ -14,7 +14,7 @@ use tracing::field::Empty;
 
 use crate::event::Events;
 use crate::hook::guarded;
-use crate::{Error, ErrorKind, Event, Hook, lock};
+use crate::{AgentError, AgentErrorKind, Event, Hook, lock};
 
 /// Work beside the conversation, which [`AgentBuilder::auxiliary`](crate::AgentBuilder::auxiliary)
 /// can give to another model.
@@ -87,7 +87,7 @@ impl Model {
 /// One request and its reply. It keeps what has arrived when the call fails or is dropped.
 #[derive(Default)]
 pub(crate) struct Exchange {
-    reply: ResponseBuilder,
+    reply: ResponseCollector,
     usage: Option<Usage>,
 }
 
@@ -121,9 +121,13 @@ impl Exchange {
         hooks: &[Arc<dyn Hook>],
         context: &ToolContext,
         events: &Events,
-    ) -> Result<ChatResponse, Error> {
-        let vetoed =
-            |veto| Error::new(ErrorKind::Vetoed, format!("a hook stopped the model call: {veto}"));
+    ) -> Result<ChatResponse, AgentError> {
+        let vetoed = |veto| {
+            AgentError::new(
+                AgentErrorKind::Vetoed,
+                format!("a hook stopped the model call: {veto}"),
+            )
+        };
         let mut request = Cow::Borrowed(request);
         for hook in hooks {
             guarded(hook.before_model(request.to_mut(), context)).await.map_err(vetoed)?;

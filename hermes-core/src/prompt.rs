@@ -10,7 +10,7 @@ use serde_json::Value;
 use crate::layer::{PromptContext, Section, Slot};
 use crate::session::SessionContext;
 use crate::toolbox::Toolbox;
-use crate::{Error, ErrorKind};
+use crate::{AgentError, AgentErrorKind};
 
 const IDENTITY: &str = "You are Hermes, a capable assistant. Be direct and accurate, and say so when you are not sure.";
 
@@ -39,7 +39,7 @@ impl FrozenPrompt {
         session: &Arc<SessionContext>,
         tools: &Toolbox,
         context_length: usize,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, AgentError> {
         let context = PromptContext { session, context_length, tools, incomplete: false.into() };
         let system = match &session.options.side {
             Some(side) => side.system.clone(),
@@ -51,9 +51,10 @@ impl FrozenPrompt {
         Ok(Self { version: FORMAT_VERSION, context_length, system, tools, is_incomplete })
     }
 
-    pub(crate) fn from_stored(stored: Value) -> Result<Self, Error> {
-        let unreadable =
-            |why: &str| Error::new(ErrorKind::Store, format!("this session's stored prompt {why}"));
+    pub(crate) fn from_stored(stored: Value) -> Result<Self, AgentError> {
+        let unreadable = |why: &str| {
+            AgentError::new(AgentErrorKind::Store, format!("this session's stored prompt {why}"))
+        };
         if stored["version"].as_u64().is_some_and(|version| version > FORMAT_VERSION.into()) {
             return Err(unreadable(
                 "is from a newer version of Hermes; upgrade to resume the session",
@@ -64,7 +65,7 @@ impl FrozenPrompt {
     }
 }
 
-async fn system_prompt(prompt: &PromptContext<'_>) -> Result<String, Error> {
+async fn system_prompt(prompt: &PromptContext<'_>) -> Result<String, AgentError> {
     let session = prompt.session;
     let agent = &session.agent.0;
     let mut sections = vec![Section::new(Slot::Soul, agent.soul.as_deref().unwrap_or(IDENTITY))];

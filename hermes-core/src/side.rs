@@ -8,7 +8,7 @@ use hermes_types::{Message, Tool, ToolContext, UserId};
 
 use crate::event::Events;
 use crate::model::{Exchange, Model};
-use crate::{Agent, Budget, Error, Outcome};
+use crate::{Agent, AgentError, Budget, Outcome};
 
 /// A run of the loop with its own prompt, tools and budget, and with nobody to ask.
 pub(crate) struct SideRun {
@@ -25,7 +25,11 @@ pub(crate) struct SideRun {
 
 impl Agent {
     /// Runs one turn of `run` on `message`. What its tools report is in [`Outcome::notices`].
-    pub(crate) async fn side_run(&self, run: SideRun, message: Message) -> Result<Outcome, Error> {
+    pub(crate) async fn side_run(
+        &self,
+        run: SideRun,
+        message: Message,
+    ) -> Result<Outcome, AgentError> {
         let mut builder =
             self.session().user(run.user.clone()).budget(Budget::calls(run.model_calls));
         builder.model = run.model.clone();
@@ -41,7 +45,7 @@ impl Agent {
         model: &Model,
         request: &ChatRequest,
         context: &ToolContext,
-    ) -> Result<ChatResponse, Error> {
+    ) -> Result<ChatResponse, AgentError> {
         Exchange::default().run(model, request, &self.0.hooks, context, &Events::default()).await
     }
 }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use hermes_types::{Tool, ToolPolicy, ToolSpec, UserId};
 
-use crate::Error;
+use crate::AgentError;
 use crate::compress::results;
 use crate::session::SessionContext;
 
@@ -37,7 +37,7 @@ impl ToolRules {
 }
 
 /// Refuses tools that a provider would.
-pub(crate) fn check_tools(tools: &[Arc<dyn Tool>]) -> Result<(), Error> {
+pub(crate) fn check_tools(tools: &[Arc<dyn Tool>]) -> Result<(), AgentError> {
     let mut seen = Names::new();
     for ToolSpec { name, parameters, .. } in tools.iter().map(|tool| tool.spec()) {
         let fault = if !ToolSpec::is_portable_name(&name) {
@@ -49,7 +49,7 @@ pub(crate) fn check_tools(tools: &[Arc<dyn Tool>]) -> Result<(), Error> {
         } else {
             continue;
         };
-        return Err(Error::invalid(format!("the tool `{name}` {fault}")));
+        return Err(AgentError::invalid(format!("the tool `{name}` {fault}")));
     }
     Ok(())
 }

@@ -75,7 +75,7 @@ impl Tool for CronTool {
     }
 
     fn policy(&self) -> ToolPolicy {
-        ToolPolicy::default().toolset(NAME)
+        ToolPolicy::default().with_toolset(NAME)
     }
 
     async fn call(

@@ -79,11 +79,13 @@ impl From<ProviderError> for EvolveError {
     }
 }
 
-impl From<hermes_core::Error> for EvolveError {
-    fn from(error: hermes_core::Error) -> Self {
+impl From<hermes_core::AgentError> for EvolveError {
+    fn from(error: hermes_core::AgentError) -> Self {
         let kind = match error.provider_error() {
             Some(error) => kind_of(error),
-            None if error.kind() == hermes_core::ErrorKind::Invalid => EvolveErrorKind::Invalid,
+            None if error.kind() == hermes_core::AgentErrorKind::Invalid => {
+                EvolveErrorKind::Invalid
+            }
             None => EvolveErrorKind::Unavailable,
         };
         Self::new(kind, error.to_string()).with_source(error)

@@ -46,7 +46,7 @@ impl Gateway {
         let description = "Send a message to another chat. Your reply already reaches this one.";
         let call = move |arguments, context| gateway.clone().call(arguments, context);
         tool_fn("send_message", description, call)
-            .with_policy(ToolPolicy::default().toolset("messaging").owner_only())
+            .with_policy(ToolPolicy::default().with_toolset("messaging").with_owner_only())
     }
 
     async fn call(self, arguments: Arguments, context: ToolContext) -> Result<Value, ToolError> {

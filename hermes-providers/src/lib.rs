@@ -39,5 +39,5 @@ pub use http::{HttpProvider, ReasoningEffort, Service, WireFormat};
 pub use price::Price;
 pub use provider::{ModelInfo, Provider, ProviderExt};
 pub use request::{ChatRequest, OutputSchema, ToolChoice};
-pub use response::{ChatEvent, ChatResponse, ChatStream, ResponseBuilder, StopReason};
+pub use response::{ChatEvent, ChatResponse, ChatStream, ResponseCollector, StopReason};
 pub use wrappers::{Fallback, KeyPool, Retry};

@@ -6,7 +6,8 @@ use async_trait::async_trait;
 use futures::StreamExt;
 
 use crate::{
-    ChatRequest, ChatResponse, ChatStream, Price, ProviderError, ProviderErrorKind, ResponseBuilder,
+    ChatRequest, ChatResponse, ChatStream, Price, ProviderError, ProviderErrorKind,
+    ResponseCollector,
 };
 
 /// A chat model. Only [`stream`](Self::stream) is required.
@@ -57,7 +58,7 @@ pub trait ProviderExt: Provider {
     /// Waits for the whole reply.
     async fn complete(&self, request: &ChatRequest) -> Result<ChatResponse, ProviderError> {
         let mut stream = self.stream(request).await?;
-        let mut response = ResponseBuilder::default();
+        let mut response = ResponseCollector::default();
         while let Some(event) = stream.next().await {
             response.push(event?);
         }

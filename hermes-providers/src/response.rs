@@ -100,14 +100,14 @@ pub struct ChatResponse {
 
 /// Puts a [`ChatResponse`] together from its events.
 #[derive(Debug)]
-pub struct ResponseBuilder {
+pub struct ResponseCollector {
     message: Message,
     stop: Option<StopReason>,
     served_by: Option<String>,
     usage: Usage,
 }
 
-impl Default for ResponseBuilder {
+impl Default for ResponseCollector {
     fn default() -> Self {
         Self {
             message: Message::new(Role::Assistant, Vec::new()),
@@ -118,7 +118,7 @@ impl Default for ResponseBuilder {
     }
 }
 
-impl ResponseBuilder {
+impl ResponseCollector {
     /// Takes in the next event.
     pub fn push(&mut self, event: ChatEvent) {
         match (event, self.message.parts.last_mut()) {
@@ -155,7 +155,7 @@ impl ResponseBuilder {
         self.usage
     }
 
-    /// Takes the whole reply. If it never finished, that is an error and the builder keeps its part.
+    /// Takes the whole reply. If it never finished, that is an error and the collector keeps its part.
     pub fn finish(&mut self) -> Result<ChatResponse, ProviderError> {
         let stop = self.stop.take().ok_or_else(ProviderError::broke_off)?;
         let Self { message, usage, served_by, .. } = std::mem::take(self);

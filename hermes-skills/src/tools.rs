@@ -65,7 +65,7 @@ fn given(value: &Option<String>) -> Option<&str> {
 }
 
 fn policy() -> ToolPolicy {
-    ToolPolicy::default().toolset("skills")
+    ToolPolicy::default().with_toolset("skills")
 }
 
 impl Skills {
@@ -74,7 +74,8 @@ impl Skills {
         let skills = self.clone();
         let run =
             move |arguments, context: ToolContext| list(skills.for_user(context.user()), arguments);
-        tool_fn("skills_list", "List or search the skills.", run).with_policy(policy().read_only())
+        tool_fn("skills_list", "List or search the skills.", run)
+            .with_policy(policy().with_read_only())
     }
 
     /// The `skill_view` tool: a skill's instructions, or one of its files.
@@ -104,7 +105,8 @@ impl Skills {
                 }
             }
         };
-        tool_fn("skill_view", "Load a skill's instructions.", run).with_policy(policy().read_only())
+        tool_fn("skill_view", "Load a skill's instructions.", run)
+            .with_policy(policy().with_read_only())
     }
 
     /// The `skill_manage` tool. Its changes are made as `author`, with the session of each call.
@@ -119,7 +121,7 @@ impl Skills {
         };
         let description = "Save or change a skill, a procedure for next time. \
             Patch a similar skill sooner than create one. Delete archives.";
-        tool_fn("skill_manage", description, run).with_policy(policy().owner_only())
+        tool_fn("skill_manage", description, run).with_policy(policy().with_owner_only())
     }
 }
 

@@ -86,19 +86,19 @@ pub struct ToolPolicy {
 
 impl ToolPolicy {
     /// Puts the tool in a named group.
-    pub fn toolset(mut self, name: impl Into<String>) -> Self {
+    pub fn with_toolset(mut self, name: impl Into<String>) -> Self {
         self.toolset = Some(name.into());
         self
     }
 
     /// Declares that the tool changes nothing.
-    pub fn read_only(mut self) -> Self {
+    pub fn with_read_only(mut self) -> Self {
         self.read_only = true;
         self
     }
 
     /// Keeps the tool from guests.
-    pub fn owner_only(mut self) -> Self {
+    pub fn with_owner_only(mut self) -> Self {
         self.owner_only = true;
         self
     }

@@ -66,7 +66,7 @@ pub(super) async fn open(builder: SessionBuilder, earlier: Option<SessionId>) ->
 }
 
 /// Records how a turn went, for `hermes logs`. What was said stays out of the log.
-pub(super) fn log(session: &Session, event: &Result<Event, hermes_core::Error>) {
+pub(super) fn log(session: &Session, event: &Result<Event, hermes_core::AgentError>) {
     let session = session.id().as_str();
     match event {
         Ok(Event::ToolFinished { result, elapsed, .. }) => {

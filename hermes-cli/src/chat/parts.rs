@@ -86,7 +86,7 @@ impl Chat {
         };
         let session = self.session().await?;
         let message = launch::message(request.into(), std::mem::take(&mut self.images));
-        let message = session.with_skill(&skill.0, message).await?;
+        let message = session.attach_skill(&skill.0, message).await?;
         self.follow(session.stream(message), &session).await
     }
 

@@ -21,7 +21,7 @@ use crate::budget::Meter;
 use crate::event::Events;
 use crate::session::Journal;
 use crate::turn::TurnContext;
-use crate::{Error, ErrorKind, Event, Session, lock};
+use crate::{AgentError, AgentErrorKind, Event, Session, lock};
 
 /// When a long conversation is shortened.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -51,9 +51,9 @@ impl Compression {
         Self { threshold, ..self }
     }
 
-    pub(crate) fn check(&self) -> Result<(), Error> {
+    pub(crate) fn check(&self) -> Result<(), AgentError> {
         let fault = || {
-            Error::invalid(format!(
+            AgentError::invalid(format!(
                 "the compression threshold is {}; it must be from 0.1 to 1",
                 self.threshold
             ))
@@ -76,10 +76,10 @@ pub(crate) enum Urgency {
 pub(crate) struct Attempt {
     pub(crate) shortened: bool,
     /// Why a summary that was needed could not be made.
-    pub(crate) failure: Option<Error>,
+    pub(crate) failure: Option<AgentError>,
 }
 
-pub(crate) async fn on_request(session: &Session) -> Result<bool, Error> {
+pub(crate) async fn on_request(session: &Session) -> Result<bool, AgentError> {
     let context = &session.context;
     let cancel = lock(&context.control).cancel.child();
     let mut journal = Journal::open(session).await?;
@@ -96,7 +96,7 @@ pub(crate) async fn attempt(
     turn: &Arc<TurnContext>,
     journal: &mut Journal,
     urgency: Urgency,
-) -> Result<Attempt, Error> {
+) -> Result<Attempt, AgentError> {
     let session = &turn.session;
     if urgency == Urgency::NearLimit && journal.window.is_near_limit(session) {
         turn.work.run(session.model().confirm_context_length()).await;
@@ -127,8 +127,8 @@ pub(crate) async fn attempt(
         let may_trim = attempt.failure.is_none() || urgency == Urgency::Overflow;
         let is_progress = |messages: &Vec<Message>| tokens_of(messages) < size - size / 20;
         if shorter.as_ref().is_some_and(|messages| !is_progress(messages)) {
-            attempt.failure = Some(Error::new(
-                ErrorKind::BadReply,
+            attempt.failure = Some(AgentError::new(
+                AgentErrorKind::BadReply,
                 "the summary was no shorter than what it stood for",
             ));
         }
@@ -150,7 +150,7 @@ pub(crate) async fn attempt(
 }
 
 /// Freezes the prompt anew if it was made for a larger context and crowds this one.
-async fn refit_prompt(turn: &TurnContext, journal: &mut Journal) -> Result<bool, Error> {
+async fn refit_prompt(turn: &TurnContext, journal: &mut Journal) -> Result<bool, AgentError> {
     let (length, before) = (journal.window.length(&turn.session), journal.window.prompt_tokens());
     if length < journal.fitted_to && before > length / 3 {
         journal.freeze(&turn.session, length).await?;

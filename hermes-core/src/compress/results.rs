@@ -72,7 +72,7 @@ struct Arguments {
 
 pub(crate) fn tool() -> Arc<dyn Tool> {
     let tool = tool_fn(TOOL, "Read the part of an earlier tool result that was left out.", read);
-    Arc::new(tool.with_policy(ToolPolicy::default().read_only()))
+    Arc::new(tool.with_policy(ToolPolicy::default().with_read_only()))
 }
 
 async fn read(

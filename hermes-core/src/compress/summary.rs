@@ -9,7 +9,7 @@ use hermes_types::{Message, Role};
 use super::results::{bytes_within, clip};
 use crate::session::history::{SUMMARY_MARK, is_summary};
 use crate::turn::{TurnContext, invoke};
-use crate::{Error, ErrorKind, Task};
+use crate::{AgentError, AgentErrorKind, Task};
 
 const SUMMARISER: &str = "You summarise part of a conversation between a user and an agent, so that the agent can carry on without it. \
 Cover the user's goals and constraints, what is done, what is still open, decisions, and exact names, paths and numbers. \
@@ -32,7 +32,7 @@ pub(super) async fn write(
     turn: &Arc<TurnContext>,
     middle: &[Message],
     max_tokens: usize,
-) -> Result<Option<String>, Error> {
+) -> Result<Option<String>, AgentError> {
     let model = turn.session.model_for(Task::Compression);
     let max_tokens =
         max_tokens.min(model.context_length() / 8).clamp(SUMMARY_TOKENS.0, SUMMARY_TOKENS.1);
@@ -79,7 +79,10 @@ pub(super) async fn write(
         if text.trim().is_empty()
             || matches!(response.stop, StopReason::Refused | StopReason::Length)
         {
-            return Err(Error::new(ErrorKind::BadReply, "the model wrote no whole summary"));
+            return Err(AgentError::new(
+                AgentErrorKind::BadReply,
+                "the model wrote no whole summary",
+            ));
         }
         (rest, summary) = (after, clip(text.trim(), max_tokens).into_owned());
     }
@@ -93,7 +96,7 @@ pub(super) async fn write(
     ))
 }
 
-fn is_overflow(error: &Error) -> bool {
+fn is_overflow(error: &AgentError) -> bool {
     error.provider_error().is_some_and(|error| error.kind() == ProviderErrorKind::ContextTooLong)
 }
 

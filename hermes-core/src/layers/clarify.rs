@@ -35,7 +35,7 @@ impl Layer for Clarify {
             "Ask the user a question, when you cannot go on without the answer.",
             clarify,
         );
-        vec![Arc::new(tool.with_policy(ToolPolicy::default().toolset("clarify")))]
+        vec![Arc::new(tool.with_policy(ToolPolicy::default().with_toolset("clarify")))]
     }
 }
 

@@ -8,7 +8,7 @@ use hermes_types::Notice;
 use hermes_types::text::{estimate_tokens, head_and_tail};
 
 use crate::layer::{Layer, PromptContext, Section, Slot};
-use crate::{AgentBuilder, Error, ErrorKind};
+use crate::{AgentBuilder, AgentError, AgentErrorKind};
 
 /// Matched without regard to case.
 const NAMES: [&str; 6] =
@@ -43,14 +43,14 @@ struct ContextFiles {
 
 #[async_trait]
 impl Layer for ContextFiles {
-    async fn prompt(&self, prompt: &PromptContext<'_>) -> Result<Vec<Section>, Error> {
+    async fn prompt(&self, prompt: &PromptContext<'_>) -> Result<Vec<Section>, AgentError> {
         let may_read = prompt.session.user.is_owner() || prompt.offers("read_file");
         let Some(directory) = self.directory.clone().filter(|_| may_read) else {
             return Ok(Vec::new());
         };
         let reading = tokio::task::spawn_blocking(move || read_all(&directory));
         let Found { mut files, mut warnings } =
-            reading.await.map_err(|error| Error::wrap(ErrorKind::Internal, error))?;
+            reading.await.map_err(|error| AgentError::wrap(AgentErrorKind::Internal, error))?;
 
         // The short files are fitted first, so that the long ones share what those leave.
         let mut by_size: Vec<_> = files.iter_mut().collect();

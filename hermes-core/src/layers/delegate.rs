@@ -15,7 +15,7 @@ use crate::event::Events;
 use crate::layer::{Layer, PromptContext, Section, Slot};
 use crate::session::SessionContext;
 use crate::turn::{Input, TurnContext, TurnRequest};
-use crate::{Agent, AgentBuilder, Budget, Error, Event, Outcome, Task, TurnEnd};
+use crate::{Agent, AgentBuilder, AgentError, Budget, Event, Outcome, Task, TurnEnd};
 
 pub(crate) const TOOL: &str = "delegate_task";
 const MAX_TASKS: usize = 20;
@@ -79,12 +79,12 @@ impl AgentBuilder {
 
 #[async_trait]
 impl Layer for Delegation {
-    fn check(&self, _: &Agent) -> Result<(), Error> {
+    fn check(&self, _: &Agent) -> Result<(), AgentError> {
         let positive = self.max_parallel > 0
             && self.max_model_calls > 0
             && self.max_time != Some(Duration::ZERO);
         positive.then_some(()).ok_or_else(|| {
-            Error::invalid(
+            AgentError::invalid(
                 "delegation needs at least one sub-agent at a time, and one model call and some time for each",
             )
         })
@@ -99,10 +99,10 @@ impl Layer for Delegation {
         let tool = tool_fn(TOOL, description, move |arguments, context| {
             delegate(settings, arguments, context)
         });
-        vec![Arc::new(tool.with_policy(ToolPolicy::default().toolset("delegation")))]
+        vec![Arc::new(tool.with_policy(ToolPolicy::default().with_toolset("delegation")))]
     }
 
-    async fn prompt(&self, prompt: &PromptContext<'_>) -> Result<Vec<Section>, Error> {
+    async fn prompt(&self, prompt: &PromptContext<'_>) -> Result<Vec<Section>, AgentError> {
         Ok(prompt
             .session
             .is_subagent()
@@ -194,9 +194,9 @@ async fn run_child(
     parent: &TurnContext,
     task: String,
     tools: Vec<String>,
-) -> Result<Outcome, Error> {
+) -> Result<Outcome, AgentError> {
     let not_started =
-        |end: TurnEnd| Error::invalid(format!("the sub-agent was not started, as {end}"));
+        |end: TurnEnd| AgentError::invalid(format!("the sub-agent was not started, as {end}"));
     if parent.work.is_cancelled() {
         return Err(not_started(TurnEnd::Cancelled));
     }
@@ -227,7 +227,7 @@ async fn run_child(
     outcome.and_then(|outcome| ended.map(|()| outcome))
 }
 
-fn report((index, outcome): (usize, Result<Outcome, Error>)) -> Value {
+fn report((index, outcome): (usize, Result<Outcome, AgentError>)) -> Value {
     match outcome {
         Ok(Outcome { text, end, model_calls, usage, .. }) => {
             let status = if end == TurnEnd::Complete {

@@ -13,7 +13,7 @@ use super::skills::skills_of;
 use crate::layer::{Layer, PromptContext, Section, Slot};
 use crate::session::SessionContext;
 use crate::turn::TurnContext;
-use crate::{Agent, AgentBuilder, Error};
+use crate::{Agent, AgentBuilder, AgentError};
 
 impl AgentBuilder {
     /// Lets the agent run commands and work on files in `env`: any
@@ -61,7 +61,7 @@ impl Agent {
         path: &str,
         max_bytes: usize,
     ) -> Result<Vec<u8>, ToolError> {
-        let policy = ToolPolicy::default().toolset("file").owner_only();
+        let policy = ToolPolicy::default().with_toolset("file").with_owner_only();
         let env =
             self.layer::<Env>().filter(|_| self.0.tool_rules.allow("read_file", &policy, user));
         let Some(Env { place: Some(place), files, .. }) = env else {
@@ -150,7 +150,7 @@ impl Layer for Env {
         tools
     }
 
-    async fn prompt(&self, prompt: &PromptContext<'_>) -> Result<Vec<Section>, Error> {
+    async fn prompt(&self, prompt: &PromptContext<'_>) -> Result<Vec<Section>, AgentError> {
         let used = ["terminal", "read_file", "write_file"].iter().any(|tool| prompt.offers(tool));
         let Some(place) = self.place.as_ref().filter(|_| used) else { return Ok(Vec::new()) };
         let info = place.shells.info();

@@ -12,7 +12,7 @@ use serde_json::Value;
 
 use crate::layer::Layer;
 use crate::session::SessionContext;
-use crate::{Agent, AgentBuilder, Error};
+use crate::{Agent, AgentBuilder, AgentError};
 
 impl AgentBuilder {
     /// Adds the tools of an [`McpServer`](hermes_tools::McpServer), which guests do not get by
@@ -36,7 +36,7 @@ struct Mcp(Vec<McpClient>);
 
 #[async_trait]
 impl Layer for Mcp {
-    fn check(&self, _: &Agent) -> Result<(), Error> {
+    fn check(&self, _: &Agent) -> Result<(), AgentError> {
         let mut names = std::collections::HashSet::new();
         let as_in_tools = |name: &str| name.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
         match self
@@ -45,7 +45,7 @@ impl Layer for Mcp {
             .map(|client| client.server().name())
             .find(|name| !names.insert(as_in_tools(name)))
         {
-            Some(name) => Err(Error::invalid(format!(
+            Some(name) => Err(AgentError::invalid(format!(
                 "two MCP servers have a name like `{name}`; rename one"
             ))),
             None => Ok(()),
@@ -63,7 +63,7 @@ impl Layer for Mcp {
             may_use
                 && rules.allow(
                     "",
-                    &ToolPolicy::default().toolset(client.server().toolset()),
+                    &ToolPolicy::default().with_toolset(client.server().toolset()),
                     &UserId::owner(),
                 )
         };

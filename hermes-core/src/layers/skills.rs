@@ -14,7 +14,7 @@ use crate::layer::{Layer, PromptContext, Section, Slot, TurnReport};
 use crate::session::SessionContext;
 use crate::toolbox::Toolbox;
 use crate::turn::TurnContext;
-use crate::{Agent, AgentBuilder, Error, ErrorKind, Session, TurnEnd, lock};
+use crate::{Agent, AgentBuilder, AgentError, AgentErrorKind, Session, TurnEnd, lock};
 
 pub(crate) const VIEW: &str = "skill_view";
 pub(crate) const MANAGE: &str = "skill_manage";
@@ -81,20 +81,20 @@ impl Agent {
         Some(skills.with_clock(move || agent.now()))
     }
 
-    pub(crate) fn require_skills(&self, what: &str) -> Result<Skills, Error> {
-        let missing = || Error::invalid(format!("{what} needs `AgentBuilder::skills`"));
+    pub(crate) fn require_skills(&self, what: &str) -> Result<Skills, AgentError> {
+        let missing = || AgentError::invalid(format!("{what} needs `AgentBuilder::skills`"));
         self.skills().ok_or_else(missing)
     }
 }
 
 impl Session {
     /// `message` with the text of a skill attached, ready to [`send`](Self::send). This is what
-    /// `/SKILL-NAME` does. An unknown name is [`ErrorKind::NotFound`].
-    pub async fn with_skill(
+    /// `/SKILL-NAME` does. An unknown name is [`AgentErrorKind::NotFound`].
+    pub async fn attach_skill(
         &self,
         name: &str,
         message: impl Into<Message>,
-    ) -> Result<Message, Error> {
+    ) -> Result<Message, AgentError> {
         let (session, message) = (&self.context, message.into());
         let skills = session.agent.require_skills("loading a skill")?.for_user(&session.user);
         let loaded = prepare(session, skills.load(name, &session.id).await?).await;
@@ -107,12 +107,12 @@ impl Session {
     }
 }
 
-impl From<SkillError> for Error {
+impl From<SkillError> for AgentError {
     fn from(error: SkillError) -> Self {
         let kind = match error.kind() {
-            SkillErrorKind::NotFound => ErrorKind::NotFound,
-            SkillErrorKind::Invalid | SkillErrorKind::Denied => ErrorKind::Invalid,
-            _ => ErrorKind::Store,
+            SkillErrorKind::NotFound => AgentErrorKind::NotFound,
+            SkillErrorKind::Invalid | SkillErrorKind::Denied => AgentErrorKind::Invalid,
+            _ => AgentErrorKind::Store,
         };
         Self::wrap(kind, error)
     }
@@ -154,7 +154,7 @@ async fn offered(skills: &Skills, tools: &Toolbox) -> Result<SkillIndex, SkillEr
 
 #[async_trait]
 impl Layer for SkillLayer {
-    fn check(&self, agent: &Agent) -> Result<(), Error> {
+    fn check(&self, agent: &Agent) -> Result<(), AgentError> {
         agent.require_skills("preloading skills").map(drop)
     }
 
@@ -173,7 +173,7 @@ impl Layer for SkillLayer {
         ]
     }
 
-    async fn prompt(&self, prompt: &PromptContext<'_>) -> Result<Vec<Section>, Error> {
+    async fn prompt(&self, prompt: &PromptContext<'_>) -> Result<Vec<Section>, AgentError> {
         let session = prompt.session;
         let Some(skills) = skills_of(session) else { return Ok(Vec::new()) };
         let mut catalog = Catalog::default();

@@ -34,7 +34,7 @@ impl Layer for Todo {
             "Keep a task list for work of several steps. With no arguments, read it.",
             todo,
         );
-        vec![Arc::new(tool.with_policy(ToolPolicy::default().toolset("todo")))]
+        vec![Arc::new(tool.with_policy(ToolPolicy::default().with_toolset("todo")))]
     }
 
     fn carry_over(&self, session: &SessionContext) -> Option<String> {

@@ -39,7 +39,9 @@ impl Layer for Vision {
             return Vec::new();
         }
         let tool = tool_fn("vision_analyze", "Answer a question about an image.", analyze);
-        vec![Arc::new(tool.with_policy(ToolPolicy::default().toolset("vision").read_only()))]
+        vec![Arc::new(
+            tool.with_policy(ToolPolicy::default().with_toolset("vision").with_read_only()),
+        )]
     }
 }
 

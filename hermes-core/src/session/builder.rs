@@ -12,7 +12,7 @@ use hermes_types::{Approver, Message, Notice, Scope, SessionId, UserId};
 use super::{Conversation, Journal, Options, Session, SessionContext};
 use crate::model::Model;
 use crate::toolbox::names;
-use crate::{Agent, Budget, Error, ErrorKind};
+use crate::{Agent, AgentError, AgentErrorKind, Budget};
 
 /// The key in the state of a session that takes place in a group.
 const IN_GROUP: &str = "in_group";
@@ -90,7 +90,7 @@ impl SessionBuilder {
 
     /// Says that other people read the replies. The session then has the shared notes, but not the
     /// user's own, nor recall, external memory or the tools that reach these. A session that began
-    /// in a group is [`NotFound`](ErrorKind::NotFound) in private, and the other way round.
+    /// in a group is [`NotFound`](AgentErrorKind::NotFound) in private, and the other way round.
     pub fn in_group(mut self) -> Self {
         self.options.in_group = true;
         self
@@ -154,7 +154,7 @@ impl SessionBuilder {
     }
 
     /// Starts a new session, and freezes its system prompt and tools.
-    pub async fn start(mut self) -> Result<Session, Error> {
+    pub async fn start(mut self) -> Result<Session, AgentError> {
         let history = std::mem::take(&mut self.history);
         let shared = self.agent.sessions().filter(|_| self.options.side.is_none()).cloned();
         let mut new = NewSession::new(self.user.clone(), &self.options.source);
@@ -175,22 +175,22 @@ impl SessionBuilder {
     }
 
     /// Carries on a stored session of this user, with the prompt and tools that it had.
-    pub async fn resume(self, id: impl Into<SessionId>) -> Result<Session, Error> {
+    pub async fn resume(self, id: impl Into<SessionId>) -> Result<Session, AgentError> {
         let store = self.store()?;
         let stored = store.load(&Scope::user(self.user.clone()), &id.into()).await?;
         self.open(store, stored).await
     }
 
     /// Carries on the session, of this user and source, that was last written to.
-    pub async fn resume_latest(self) -> Result<Session, Error> {
+    pub async fn resume_latest(self) -> Result<Session, AgentError> {
         let (store, scope) = (self.store()?, Scope::user(self.user.clone()));
         let mut query = SessionQuery::default();
         query.source = Some(self.options.source.clone());
         loop {
             let page = store.list(&scope, &query).await?;
             if page.is_empty() {
-                return Err(Error::new(
-                    ErrorKind::NotFound,
+                return Err(AgentError::new(
+                    AgentErrorKind::NotFound,
                     "there is no earlier session to continue",
                 ));
             }
@@ -201,9 +201,9 @@ impl SessionBuilder {
         }
     }
 
-    fn store(&self) -> Result<Arc<dyn SessionStore>, Error> {
+    fn store(&self) -> Result<Arc<dyn SessionStore>, AgentError> {
         let missing = || {
-            Error::invalid(
+            AgentError::invalid(
                 "this agent stores no sessions; give it a store with `AgentBuilder::sessions`",
             )
         };
@@ -214,13 +214,13 @@ impl SessionBuilder {
         self,
         store: Arc<dyn SessionStore>,
         stored: StoredSession,
-    ) -> Result<Session, Error> {
+    ) -> Result<Session, AgentError> {
         self.options.budget.check()?;
         if self.options.in_group != stored.state.contains_key(IN_GROUP)
             && !stored.messages.is_empty()
         {
             let message = "a group's session cannot go on in private, nor a private one in a group";
-            return Err(Error::new(ErrorKind::NotFound, message));
+            return Err(AgentError::new(AgentErrorKind::NotFound, message));
         }
         let context = Arc::new(SessionContext {
             agent: self.agent,

@@ -2,7 +2,7 @@
 
 use hermes_types::{Message, Part, Role, Text, ToolCall, ToolResult};
 
-use crate::Error;
+use crate::AgentError;
 
 /// How a summary begins. The original writes and recognises the same mark.
 pub(crate) const SUMMARY_MARK: &str = "[CONTEXT COMPACTION — REFERENCE ONLY]";
@@ -16,21 +16,21 @@ pub(crate) const NOT_STARTED: &str =
 pub(crate) const OUTCOME_UNKNOWN: &str = "outcome unknown: the turn was interrupted while this call was running, so it may or may not have taken effect. Check, or ask the user, before you repeat it.";
 
 /// Refuses what cannot be the user's side of a turn.
-pub(crate) fn check_input(message: &Message) -> Result<(), Error> {
+pub(crate) fn check_input(message: &Message) -> Result<(), AgentError> {
     let plain = message.parts.iter().all(|part| matches!(part, Part::Text(_) | Part::Image(_)));
     if message.role != Role::User || !plain {
-        return Err(Error::invalid(
+        return Err(AgentError::invalid(
             "a turn starts with a user's message of text and images; use `Message::user`",
         ));
     }
     let text = message.text();
     if text.len() > MAX_INPUT_BYTES {
-        return Err(Error::invalid(
+        return Err(AgentError::invalid(
             "the message is over the limit of 8 MiB; put it in a file that the agent can read",
         ));
     }
     if text.trim().is_empty() && !has_image(message) {
-        return Err(Error::invalid("the message is empty"));
+        return Err(AgentError::invalid("the message is empty"));
     }
     Ok(())
 }

@@ -12,7 +12,7 @@ use super::{Session, SessionContext, history};
 use crate::compress::Window;
 use crate::prompt::FrozenPrompt;
 use crate::toolbox::Toolbox;
-use crate::{Error, ErrorKind, lock};
+use crate::{AgentError, AgentErrorKind, lock};
 
 /// The key, in a session's state, of the ids of the calls that have not been started.
 const WAITING_CALLS: &str = "waiting_calls";
@@ -37,7 +37,7 @@ impl Conversation {
     pub(crate) async fn open(
         session: &Arc<SessionContext>,
         stored: StoredSession,
-    ) -> Result<Self, Error> {
+    ) -> Result<Self, AgentError> {
         let mut request = ChatRequest::default();
         request.temperature = session.agent.0.temperature;
         request.max_tokens = session.agent.0.max_tokens;
@@ -65,7 +65,7 @@ impl Conversation {
         &mut self,
         session: &Arc<SessionContext>,
         context_length: usize,
-    ) -> Result<(), Error> {
+    ) -> Result<(), AgentError> {
         let prompt = FrozenPrompt::build(session, &self.allowed_tools, context_length).await?;
         self.set_prompt(prompt.clone());
         self.unsaved_prompt = Some(prompt).filter(|prompt| !prompt.is_incomplete);
@@ -80,7 +80,11 @@ impl Conversation {
         self.window.count_prompt(&self.request);
     }
 
-    fn adopt(&mut self, session: &SessionContext, mut stored: StoredSession) -> Result<(), Error> {
+    fn adopt(
+        &mut self,
+        session: &SessionContext,
+        mut stored: StoredSession,
+    ) -> Result<(), AgentError> {
         if let Some(prompt) = stored.state.remove(FrozenPrompt::KEY) {
             self.set_prompt(FrozenPrompt::from_stored(prompt)?);
             self.unsaved_prompt = None;
@@ -137,7 +141,7 @@ pub(crate) struct Journal {
 
 impl Journal {
     /// Waits for the session, catches up with other processes, and mends what a crash left.
-    pub(crate) async fn open(session: &Session) -> Result<Self, Error> {
+    pub(crate) async fn open(session: &Session) -> Result<Self, AgentError> {
         let mut conversation = session.conversation.clone().lock_owned().await;
         let session = session.context.clone();
         let lease = session.store.lock(&session.scope(), &session.id).await?;
@@ -148,7 +152,7 @@ impl Journal {
                     "session {} was continued as {}; resume that one",
                     session.id, stored.info.id
                 );
-                return Err(Error::new(ErrorKind::NotFound, message));
+                return Err(AgentError::new(AgentErrorKind::NotFound, message));
             }
             conversation.adopt(&session, stored)?;
         }
@@ -157,7 +161,7 @@ impl Journal {
         Ok(journal)
     }
 
-    async fn mend(&mut self) -> Result<(), Error> {
+    async fn mend(&mut self) -> Result<(), AgentError> {
         let waiting: Vec<String> = self.session.state(WAITING_CALLS).unwrap_or_default();
         let Some(mut mended) = history::mend(self.messages(), &waiting) else { return Ok(()) };
         if mended.starts_with(self.messages()) {
@@ -203,16 +207,17 @@ impl Journal {
     }
 
     /// Takes back the user's last message and all after it.
-    pub(crate) async fn rewind(&mut self) -> Result<Message, Error> {
+    pub(crate) async fn rewind(&mut self) -> Result<Message, AgentError> {
         let index = self.messages().iter().rposition(history::is_from_user);
-        let index = index
-            .ok_or_else(|| Error::new(ErrorKind::NotFound, "there is no message to take back"))?;
+        let index = index.ok_or_else(|| {
+            AgentError::new(AgentErrorKind::NotFound, "there is no message to take back")
+        })?;
         let mut said =
             self.session.store.transcript(&self.session.scope(), &self.session.id).await?;
         said.retain(|stored| history::is_from_user(&stored.message));
         if said.len() > 1 && self.messages()[index..].iter().any(history::is_summary) {
-            return Err(Error::new(
-                ErrorKind::NotFound,
+            return Err(AgentError::new(
+                AgentErrorKind::NotFound,
                 "the earlier messages have been summarised, and cannot be taken back",
             ));
         }
@@ -255,12 +260,12 @@ impl Journal {
     }
 
     /// Stores all that was staged, in one durable write.
-    pub(crate) async fn commit(&mut self) -> Result<(), Error> {
+    pub(crate) async fn commit(&mut self) -> Result<(), AgentError> {
         let mut changes = std::mem::take(&mut self.staged);
         changes.append(&mut lock(&self.session.values).staged);
         if let Some(prompt) = &self.unsaved_prompt {
             let prompt = serde_json::to_value(prompt)
-                .map_err(|error| Error::wrap(ErrorKind::Internal, error))?;
+                .map_err(|error| AgentError::wrap(AgentErrorKind::Internal, error))?;
             changes.insert(0, Change::SetState(FrozenPrompt::KEY.into(), prompt));
         }
         if changes.is_empty() {
@@ -271,8 +276,8 @@ impl Journal {
         self.unsaved_prompt = None;
         self.ids.extend(ids);
         if self.ids.len() != self.request.messages.len() {
-            return Err(Error::new(
-                ErrorKind::Store,
+            return Err(AgentError::new(
+                AgentErrorKind::Store,
                 "the session store did not return one id for each message that it was given",
             ));
         }

@@ -20,7 +20,7 @@ pub(crate) use journal::{Conversation, Journal};
 
 use crate::model::Model;
 use crate::turn::{Input, TurnRequest, typed};
-use crate::{ContextUse, Error, Outcome, Turn, lock};
+use crate::{AgentError, ContextUse, Outcome, Turn, lock};
 
 /// One user's conversation with an [`Agent`](crate::Agent). Clones are the same conversation.
 ///
@@ -44,7 +44,7 @@ impl Session {
     }
 
     /// Runs one turn and gives its outcome. Dropping the future cancels the turn.
-    pub async fn send(&self, message: impl Into<Message>) -> Result<Outcome, Error> {
+    pub async fn send(&self, message: impl Into<Message>) -> Result<Outcome, AgentError> {
         TurnRequest::new(self, Input::Message(message.into())).run().await
     }
 
@@ -58,11 +58,11 @@ impl Session {
     }
 
     /// Runs one turn whose final answer is a `T`. The model may use tools on the way. An answer
-    /// that is not a `T` gets one repair attempt, and then is [`BadReply`](crate::ErrorKind::BadReply).
+    /// that is not a `T` gets one repair attempt, and then is [`BadReply`](crate::AgentErrorKind::BadReply).
     pub async fn send_as<T: DeserializeOwned + JsonSchema>(
         &self,
         message: impl Into<Message>,
-    ) -> Result<T, Error> {
+    ) -> Result<T, AgentError> {
         typed::send(self, message.into()).await
     }
 
@@ -84,7 +84,7 @@ impl Session {
 
     /// Takes back the user's last message and all that followed, and returns that message.
     /// What tools did meanwhile is not undone.
-    pub async fn undo(&self) -> Result<Message, Error> {
+    pub async fn undo(&self) -> Result<Message, AgentError> {
         let mut journal = Journal::open(self).await?;
         let message = journal.rewind().await?;
         journal.commit().await?;
@@ -101,7 +101,7 @@ impl Session {
     }
 
     /// Copies the conversation into a new session. From then on the two are apart.
-    pub async fn branch(&self) -> Result<Self, Error> {
+    pub async fn branch(&self) -> Result<Self, AgentError> {
         let journal = Journal::open(self).await?;
         let context = &self.context;
         let stored = context.store.load(&context.scope(), &context.id).await?;
@@ -118,7 +118,7 @@ impl Session {
 
     /// Summarises the conversation now, as happens by itself near the context limit.
     /// Returns `false` if there was too little to shorten.
-    pub async fn compress(&self) -> Result<bool, Error> {
+    pub async fn compress(&self) -> Result<bool, AgentError> {
         crate::compress::on_request(self).await
     }
 
@@ -160,7 +160,7 @@ impl Session {
     }
 
     /// Gives it a title to resume it by.
-    pub async fn set_title(&self, title: impl Into<String>) -> Result<(), Error> {
+    pub async fn set_title(&self, title: impl Into<String>) -> Result<(), AgentError> {
         let mut journal = Journal::open(self).await?;
         journal.stage(Change::SetTitle(title.into()));
         journal.commit().await
@@ -168,7 +168,7 @@ impl Session {
 
     /// Marks the session as ended, with a reason such as `cli_close`, so that its shell is closed
     /// and memory providers can extract what they want. A later turn reopens it.
-    pub async fn end(&self, reason: impl Into<String>) -> Result<(), Error> {
+    pub async fn end(&self, reason: impl Into<String>) -> Result<(), AgentError> {
         let mut journal = Journal::open(self).await?;
         for layer in self.context.layers() {
             layer.session_end(&self.context, journal.messages()).await;

@@ -20,7 +20,7 @@ use crate::error::panic_message;
 use crate::hook::guarded;
 use crate::layers::delegate;
 use crate::session::history::{NOT_STARTED, OUTCOME_UNKNOWN};
-use crate::{Error, Event, Limit};
+use crate::{AgentError, Event, Limit};
 
 /// How many reading calls run at once.
 const MAX_CONCURRENT: usize = 8;
@@ -30,7 +30,7 @@ pub(super) const GRACE: Duration = Duration::from_secs(1);
 
 impl Run {
     /// Runs the calls of the reply that was just appended, and stores one result for each, in order.
-    pub(super) async fn run_calls(&mut self, calls: Vec<Checked>) -> Result<(), Error> {
+    pub(super) async fn run_calls(&mut self, calls: Vec<Checked>) -> Result<(), AgentError> {
         let turn = self.turn.clone();
         self.state.repeats.begin_step();
         let max_tokens = self.journal.window.result_tokens(&turn.session, calls.len());

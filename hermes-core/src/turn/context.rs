@@ -11,7 +11,7 @@ use crate::event::Events;
 use crate::model::{Exchange, Model};
 use crate::session::SessionContext;
 use crate::toolbox::Toolbox;
-use crate::{Error, Event, lock};
+use crate::{AgentError, Event, lock};
 
 pub(crate) struct TurnContext {
     pub(crate) session: Arc<SessionContext>,
@@ -88,7 +88,7 @@ impl TurnContext {
         request: &ChatRequest,
         events: &Events,
         cancel: &CancelToken,
-    ) -> Option<Result<ChatResponse, Error>> {
+    ) -> Option<Result<ChatResponse, AgentError>> {
         let context = self.tool_context().with_cancel(cancel.clone());
         let response = cancel
             .run(exchange.run(model, request, &self.session.options.hooks, &context, events))
@@ -111,7 +111,7 @@ impl TurnContext {
         self: &Arc<Self>,
         model: &Model,
         request: &ChatRequest,
-    ) -> Option<Result<ChatResponse, Error>> {
+    ) -> Option<Result<ChatResponse, AgentError>> {
         if self.work.is_cancelled() {
             return None;
         }

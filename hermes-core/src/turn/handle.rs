@@ -19,7 +19,7 @@ use crate::budget::Meter;
 use crate::error::panic_message;
 use crate::event::Events;
 use crate::session::SessionContext;
-use crate::{Error, ErrorKind, Event, Outcome, Session, lock};
+use crate::{AgentError, AgentErrorKind, Event, Outcome, Session, lock};
 
 /// With this many events unread, progress notices are left out.
 const MAX_BACKLOG: usize = 256;
@@ -52,7 +52,7 @@ impl TurnRequest {
         }
     }
 
-    pub(crate) async fn run(self) -> Result<Outcome, Error> {
+    pub(crate) async fn run(self) -> Result<Outcome, AgentError> {
         self.spawn().await
     }
 
@@ -146,12 +146,12 @@ impl Drop for Listening {
 
 /// A turn's task. Dropping it before the end cancels the turn.
 struct Running {
-    task: JoinHandle<Result<Outcome, Error>>,
+    task: JoinHandle<Result<Outcome, AgentError>>,
     cancel: CancelToken,
 }
 
 impl Future for Running {
-    type Output = Result<Outcome, Error>;
+    type Output = Result<Outcome, AgentError>;
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
         let ended = ready!(self.task.poll_unpin(cx));
@@ -162,7 +162,7 @@ impl Future for Running {
                 Ok(panic) => format!("the turn panicked: {}", panic_message(&*panic)),
                 Err(_) => "the runtime shut down during the turn".into(),
             };
-            Err(Error::new(ErrorKind::Internal, message))
+            Err(AgentError::new(AgentErrorKind::Internal, message))
         }))
     }
 }
@@ -182,23 +182,23 @@ pub struct Turn {
     task: Option<Running>,
     events: mpsc::UnboundedReceiver<Event>,
     backlog: Arc<AtomicUsize>,
-    last: Option<Result<Event, Error>>,
+    last: Option<Result<Event, AgentError>>,
 }
 
 impl Turn {
     /// The next event, or `None` after the last. Safe to use in `select!`.
-    pub async fn next(&mut self) -> Option<Result<Event, Error>> {
+    pub async fn next(&mut self) -> Option<Result<Event, AgentError>> {
         StreamExt::next(self).await
     }
 
     /// Skips the remaining events and gives the outcome.
-    pub async fn outcome(mut self) -> Result<Outcome, Error> {
+    pub async fn outcome(mut self) -> Result<Outcome, AgentError> {
         while let Some(event) = self.next().await {
             if let Event::Done(outcome) = event? {
                 return Ok(outcome);
             }
         }
-        Err(Error::invalid("the turn's last event has already been read"))
+        Err(AgentError::invalid("the turn's last event has already been read"))
     }
 
     /// Cancels the turn. Its remaining events, and its outcome, can still be read.
@@ -208,7 +208,7 @@ impl Turn {
 }
 
 impl Stream for Turn {
-    type Item = Result<Event, Error>;
+    type Item = Result<Event, AgentError>;
 
     fn poll_next(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Option<Self::Item>> {
         if let Some(Poll::Ready(outcome)) = self.task.as_mut().map(|task| task.poll_unpin(cx)) {

@@ -16,7 +16,7 @@ use crate::layer::TurnReport;
 use crate::model::Exchange;
 use crate::session::Journal;
 use crate::session::history::{self, note};
-use crate::{Error, ErrorKind, Limit, Outcome, TurnEnd, lock};
+use crate::{AgentError, AgentErrorKind, Limit, Outcome, TurnEnd, lock};
 
 /// How often in a row an empty reply, a cut-off answer or a context overflow is tried again.
 const MAX_RETRIES: u8 = 3;
@@ -26,7 +26,10 @@ const CLOSING_TIME: std::time::Duration = std::time::Duration::from_secs(60);
 
 const INTERRUPTED: &str = "[This reply was interrupted.]";
 
-pub(super) async fn turn(request: TurnRequest, listening: Listening) -> Result<Outcome, Error> {
+pub(super) async fn turn(
+    request: TurnRequest,
+    listening: Listening,
+) -> Result<Outcome, AgentError> {
     let TurnRequest { session, input, shape, meter, cancel, events } = request;
     if let Input::Message(message) = &input {
         history::check_input(message)?;
@@ -94,7 +97,7 @@ pub(super) struct State {
 }
 
 impl Run {
-    async fn all(&mut self, message: Message) -> Result<Outcome, Error> {
+    async fn all(&mut self, message: Message) -> Result<Outcome, AgentError> {
         self.begin(message).await;
         let end = self.steps().await;
         // A message that came too late to be answered is still kept.
@@ -154,7 +157,7 @@ impl Run {
         self.listening.take().into_iter().for_each(|message| self.append_from_user(message));
     }
 
-    async fn steps(&mut self) -> Result<TurnEnd, Error> {
+    async fn steps(&mut self) -> Result<TurnEnd, AgentError> {
         loop {
             self.take_steering();
             self.journal.commit().await?;
@@ -186,7 +189,7 @@ impl Run {
     }
 
     /// Returns whether the context got shorter. A summary that fails is reported, not an error.
-    async fn make_room(&mut self, urgency: Urgency) -> Result<bool, Error> {
+    async fn make_room(&mut self, urgency: Urgency) -> Result<bool, AgentError> {
         let attempt = compress::attempt(&self.turn, &mut self.journal, urgency).await?;
         if let Some(failure) = attempt.failure {
             self.state.compression_failed = true;
@@ -200,7 +203,7 @@ impl Run {
         &mut self,
         tools_off: bool,
         cancel: CancelToken,
-    ) -> Option<Result<ChatResponse, Error>> {
+    ) -> Option<Result<ChatResponse, AgentError>> {
         let request = &mut self.journal.request;
         let has_tools = !request.tools.is_empty();
         request.tool_choice =
@@ -234,7 +237,7 @@ impl Run {
     }
 
     /// Shortens the context after an overflow. Any other error ends the turn.
-    async fn recover(&mut self, error: Error) -> Result<(), Error> {
+    async fn recover(&mut self, error: AgentError) -> Result<(), AgentError> {
         let overflow = error
             .provider_error()
             .filter(|error| error.kind() == ProviderErrorKind::ContextTooLong);
@@ -251,7 +254,7 @@ impl Run {
     }
 
     /// Stores a reply and runs its calls. Returns why the turn ends, if it does.
-    async fn act_on(&mut self, response: ChatResponse) -> Result<Option<TurnEnd>, Error> {
+    async fn act_on(&mut self, response: ChatResponse) -> Result<Option<TurnEnd>, AgentError> {
         let ChatResponse { mut message, stop, .. } = response;
         if stop == StopReason::Refused || self.state.repairing {
             message.parts.retain(|part| !matches!(part, Part::ToolCall(_)));
@@ -295,7 +298,7 @@ impl Run {
         })
     }
 
-    fn after_empty_reply(&mut self, stop: &StopReason) -> Result<Option<TurnEnd>, Error> {
+    fn after_empty_reply(&mut self, stop: &StopReason) -> Result<Option<TurnEnd>, AgentError> {
         self.state.empty_replies += 1;
         if self.state.empty_replies == MAX_RETRIES {
             let hint = if *stop == StopReason::Length {
@@ -303,8 +306,8 @@ impl Run {
             } else {
                 ""
             };
-            return Err(Error::new(
-                ErrorKind::BadReply,
+            return Err(AgentError::new(
+                AgentErrorKind::BadReply,
                 format!("the model gave {MAX_RETRIES} empty replies in a row{hint}"),
             ));
         }
@@ -332,7 +335,7 @@ impl Run {
     }
 
     /// Ends the turn early, with a summary from the call that the budget held back.
-    async fn close(&mut self, end: TurnEnd) -> Result<TurnEnd, Error> {
+    async fn close(&mut self, end: TurnEnd) -> Result<TurnEnd, AgentError> {
         let request = format!(
             "[Stop here: {end}. Do not call tools. Tell the user what is done, what is not, and what you found.]"
         );

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use serde_json::Value;
 
 use super::{Input, TurnRequest};
-use crate::{Error, ErrorKind, Session, TurnEnd};
+use crate::{AgentError, AgentErrorKind, Session, TurnEnd};
 
 /// The form that a turn's answer must have.
 pub(crate) struct Shape {
@@ -45,7 +45,7 @@ struct Wrapped<T> {
 pub(crate) async fn send<T: DeserializeOwned + JsonSchema>(
     session: &Session,
     message: Message,
-) -> Result<T, Error> {
+) -> Result<T, AgentError> {
     let schema = schema_for::<T>();
     let is_object = schema["type"] == "object";
     let schema = if is_object { schema } else { schema_for::<Wrapped<T>>() };
@@ -53,14 +53,14 @@ pub(crate) async fn send<T: DeserializeOwned + JsonSchema>(
     request.shape = Some(Shape { schema, check: |answer| parse::<T>(answer).err() });
     let outcome = request.run().await?;
     if outcome.end != TurnEnd::Complete {
-        return Err(Error::new(
-            ErrorKind::BadReply,
+        return Err(AgentError::new(
+            AgentErrorKind::BadReply,
             format!("there is no typed answer, as {}", outcome.end),
         ));
     }
     parse(&outcome.text).map_err(|fault| {
-        Error::new(
-            ErrorKind::BadReply,
+        AgentError::new(
+            AgentErrorKind::BadReply,
             format!("the model's answer does not fit the schema, even after a repair: {fault}"),
         )
     })

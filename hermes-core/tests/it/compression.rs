@@ -6,7 +6,9 @@ use hermes_core::providers::{
     ChatRequest, ChatStream, ModelInfo, ProviderError, ProviderErrorKind,
 };
 use hermes_core::types::testing::ScriptedTool;
-use hermes_core::{Agent, Compression, ErrorKind, Event, Message, Notice, Task, TurnEnd, tool_fn};
+use hermes_core::{
+    Agent, AgentErrorKind, Compression, Event, Message, Notice, Task, TurnEnd, tool_fn,
+};
 use serde_json::json;
 
 use crate::support::*;
@@ -217,7 +219,7 @@ async fn with_compression_off_an_overflow_is_an_error() {
     };
     assert_eq!(
         (error.kind(), has_summary(&session.messages().await)),
-        (ErrorKind::Provider, false)
+        (AgentErrorKind::Provider, false)
     );
 }
 
@@ -252,7 +254,7 @@ async fn undo_after_compression_reaches_the_transcript_and_stops_at_the_summary(
     assert!(session.compress().await.unwrap());
     assert_eq!(session.undo().await.unwrap().text(), paragraph(3));
     assert_eq!(transcript(&store, &session).await.len(), 6);
-    assert_eq!(session.undo().await.unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(session.undo().await.unwrap_err().kind(), AgentErrorKind::NotFound);
     assert!(has_summary(&session.messages().await));
 }
 

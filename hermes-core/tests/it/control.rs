@@ -7,7 +7,7 @@ use hermes_core::memory::InMemorySessions;
 use hermes_core::providers::testing::{ScriptedProvider, ScriptedReply};
 use hermes_core::types::Role;
 use hermes_core::types::testing::ScriptedTool;
-use hermes_core::{Agent, ErrorKind, Event, Message, TurnEnd, tool_fn};
+use hermes_core::{Agent, AgentErrorKind, Event, Message, TurnEnd, tool_fn};
 use serde_json::json;
 
 use crate::support::*;
@@ -93,7 +93,7 @@ async fn a_message_that_arrives_during_the_final_answer_is_answered() {
 async fn undo_and_retry_take_back_the_last_exchange_in_the_store_too() {
     let store = InMemorySessions::new();
     let session = start(Agent::builder(parrot()).sessions(store.clone())).await;
-    assert_eq!(session.undo().await.unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(session.undo().await.unwrap_err().kind(), AgentErrorKind::NotFound);
     for text in ["one", "two", "three"] {
         session.send(text).await.unwrap();
     }
@@ -162,7 +162,7 @@ async fn a_user_resumes_only_their_own_sessions_and_the_latest_that_has_messages
     assert_eq!(agent.session().user("ana").resume_latest().await.unwrap().id(), ana.id());
     assert_eq!(
         agent.session().user("bo").resume(ana.id().clone()).await.unwrap_err().kind(),
-        ErrorKind::NotFound
+        AgentErrorKind::NotFound
     );
-    assert_eq!(agent.session().resume_latest().await.unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(agent.session().resume_latest().await.unwrap_err().kind(), AgentErrorKind::NotFound);
 }

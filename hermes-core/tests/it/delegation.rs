@@ -71,7 +71,7 @@ async fn a_sub_agent_never_has_more_than_its_parent() {
         "Done".into(),
     ]);
     let shell = tool_fn("shell", "Runs.", async |_: Nothing, _| Ok("ran"))
-        .with_policy(ToolPolicy::default().owner_only());
+        .with_policy(ToolPolicy::default().with_owner_only());
     let agent = Agent::builder(model.clone())
         .tool(shell)
         .tool(echo())

@@ -5,7 +5,7 @@ use hermes_core::providers::{ChatRequest, ChatResponse};
 use hermes_core::types::testing::ScriptedTool;
 use hermes_core::types::{ToolCall, ToolResult};
 use hermes_core::{
-    Agent, Delegation, ErrorKind, Event, Hook, Message, ToolContext, Veto, async_trait,
+    Agent, AgentErrorKind, Delegation, Event, Hook, Message, ToolContext, Veto, async_trait,
 };
 use serde_json::{Value, json};
 
@@ -66,7 +66,7 @@ async fn model_hooks_change_one_request_or_the_reply_and_can_end_the_turn() {
         [Event::Text("rude".into()), Event::Restart, Event::Text("polite".into())]
     );
     for text in ["veto request", "next"] {
-        assert_eq!(session.send(text).await.unwrap_err().kind(), ErrorKind::Vetoed);
+        assert_eq!(session.send(text).await.unwrap_err().kind(), AgentErrorKind::Vetoed);
     }
     assert_eq!(
         model

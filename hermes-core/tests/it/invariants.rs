@@ -6,7 +6,7 @@ use std::time::Duration;
 use hermes_core::providers::testing::{ScriptedProvider, ScriptedReply};
 use hermes_core::providers::{ChatEvent, ProviderError, ProviderErrorKind, StopReason};
 use hermes_core::types::{ToolCall, ToolPolicy};
-use hermes_core::{Agent, Budget, Delegation, ErrorKind, Session, ToolError, tool_fn};
+use hermes_core::{Agent, AgentErrorKind, Budget, Delegation, Session, ToolError, tool_fn};
 
 use crate::recovery::Filling;
 use crate::support::*;
@@ -48,7 +48,7 @@ fn agent(seed: u64, disk: &Filling) -> (Agent, ScriptedProvider) {
         })
     };
     let agent = Agent::builder(model.clone())
-        .tool(slow("read").with_policy(ToolPolicy::default().read_only()))
+        .tool(slow("read").with_policy(ToolPolicy::default().with_read_only()))
         .tool(slow("write"))
         .tool(tool_fn("fail", "Fails.", async |_: Nothing, _| {
             Err::<String, _>(ToolError::failed("no"))
@@ -76,7 +76,7 @@ async fn random_turn(session: &Session, random: &mut fastrand::Rng) {
         session.cancel();
         let outcome = turn.outcome().await;
         assert!(
-            !matches!(&outcome, Err(error) if error.kind() == ErrorKind::Internal),
+            !matches!(&outcome, Err(error) if error.kind() == AgentErrorKind::Internal),
             "{outcome:?}"
         );
     }

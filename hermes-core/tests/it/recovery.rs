@@ -7,7 +7,7 @@ use hermes_core::memory::*;
 use hermes_core::providers::testing::ScriptedProvider;
 use hermes_core::types::testing::ScriptedTool;
 use hermes_core::types::{MessageId, Role, Scope, ToolCall, ToolResult, UserId};
-use hermes_core::{Agent, ErrorKind, Message, SessionId, async_trait};
+use hermes_core::{Agent, AgentErrorKind, Message, SessionId, async_trait};
 use serde_json::json;
 
 use crate::support::*;
@@ -78,7 +78,7 @@ async fn after_a_stop_at_any_write_each_call_is_reported_as_what_it_was() {
         let error = session.send("Go").await.unwrap_err();
         assert_eq!(
             (error.kind(), error.to_string().as_str()),
-            (ErrorKind::Store, "the disk is full")
+            (AgentErrorKind::Store, "the disk is full")
         );
         assert_eq!(
             model.requests().is_empty(),

@@ -81,7 +81,9 @@ async fn reading_calls_run_side_by_side_and_a_writing_call_runs_alone() {
     });
     let agent = Agent::builder(ScriptedProvider::new([reply, "Done".into()]));
     let session = start(
-        agent.tool(slow("read").with_policy(ToolPolicy::default().read_only())).tool(slow("write")),
+        agent
+            .tool(slow("read").with_policy(ToolPolicy::default().with_read_only()))
+            .tool(slow("write")),
     )
     .await;
     session.send("Go").await.unwrap();
@@ -124,8 +126,8 @@ async fn toolsets_and_guests_rights_decide_what_is_offered_and_what_can_run() {
     let builder = || {
         Agent::builder(ScriptedProvider::new([call("shell"), "Done".into()]))
             .tool(tool("plain", ToolPolicy::default()))
-            .tool(tool("shell", ToolPolicy::default().toolset("terminal").owner_only()))
-            .tool(tool("fetch", ToolPolicy::default().toolset("web")))
+            .tool(tool("shell", ToolPolicy::default().with_toolset("terminal").with_owner_only()))
+            .tool(tool("fetch", ToolPolicy::default().with_toolset("web")))
     };
     let owner = hermes_core::UserId::owner;
     for (builder, user, expected) in [

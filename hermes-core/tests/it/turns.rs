@@ -3,7 +3,7 @@
 use hermes_core::providers::testing::{ScriptedProvider, ScriptedReply};
 use hermes_core::providers::{ChatEvent, ProviderError, ProviderErrorKind, StopReason};
 use hermes_core::types::Usage;
-use hermes_core::{Agent, Budget, ErrorKind, Event, Message, Session, Turn, TurnEnd, tool_fn};
+use hermes_core::{Agent, AgentErrorKind, Budget, Event, Message, Session, Turn, TurnEnd, tool_fn};
 
 use crate::support::*;
 
@@ -15,7 +15,7 @@ fn the_public_types_cross_threads() {
         Session,
         Turn,
         Event,
-        hermes_core::Error,
+        hermes_core::AgentError,
         hermes_core::AgentBuilder,
         hermes_core::SessionBuilder,
     )>();
@@ -50,7 +50,7 @@ async fn an_empty_reply_is_retried_and_an_earlier_remark_is_never_the_answer() {
 
     let (session, model) =
         scripted([remark(), "".into(), "".into(), "".into(), "never".into()]).await;
-    assert_eq!(session.send("Go").await.unwrap_err().kind(), ErrorKind::BadReply);
+    assert_eq!(session.send("Go").await.unwrap_err().kind(), AgentErrorKind::BadReply);
     assert_eq!(model.requests().len(), 4);
     assert_valid(&session.messages().await);
 }
@@ -101,7 +101,7 @@ async fn a_provider_that_panics_fails_one_turn_only() {
     });
     let session = start(Agent::builder(model)).await;
     let error = session.send("boom").await.unwrap_err();
-    assert_eq!((error.kind(), error.to_string().contains("bug")), (ErrorKind::Internal, true));
+    assert_eq!((error.kind(), error.to_string().contains("bug")), (AgentErrorKind::Internal, true));
     assert_eq!(session.send("next").await.unwrap().text, "fine");
 }
 
@@ -111,7 +111,7 @@ async fn bad_messages_are_refused_before_any_request() {
     for message in
         [Message::user(" \n"), Message::assistant("hi"), Message::user("x".repeat(9 << 20))]
     {
-        assert_eq!(session.send(message).await.unwrap_err().kind(), ErrorKind::Invalid);
+        assert_eq!(session.send(message).await.unwrap_err().kind(), AgentErrorKind::Invalid);
     }
     assert!(model.requests().is_empty() && session.messages().await.is_empty());
 }

@@ -2,7 +2,7 @@
 
 use hermes_core::providers::ToolChoice;
 use hermes_core::providers::testing::ScriptedProvider;
-use hermes_core::{Agent, ErrorKind};
+use hermes_core::{Agent, AgentErrorKind};
 
 use crate::support::*;
 
@@ -35,7 +35,10 @@ async fn a_wrong_answer_gets_exactly_one_repair() {
     assert!(repair.output_schema.is_some() && repair.tool_choice == ToolChoice::None);
 
     let (session, model) = scripted(["Oslo".into(), "Oslo!".into(), "Plain again".into()]).await;
-    assert_eq!(session.send_as::<City>("Which?").await.unwrap_err().kind(), ErrorKind::BadReply);
+    assert_eq!(
+        session.send_as::<City>("Which?").await.unwrap_err().kind(),
+        AgentErrorKind::BadReply
+    );
     assert_eq!(session.send("Never mind").await.unwrap().text, "Plain again");
     assert!(model.requests()[2].output_schema.is_none());
 }

@@ -194,7 +194,7 @@ impl Scheduler {
         };
         let mut remark = String::new();
         for name in followed.as_ref().unwrap_or(&job.skills) {
-            match session.with_skill(name, message.clone()).await {
+            match session.attach_skill(name, message.clone()).await {
                 Ok(with_skill) => message = with_skill,
                 Err(error) => {
                     tracing::warn!(%error, skill = name, "a job runs without one of its skills");

@@ -221,7 +221,7 @@ impl Scheduler {
     }
 
     /// Has the factory [read its settings again](AgentFactory::reload), if it has been used.
-    pub async fn reload(&self) -> Result<(), hermes_core::Error> {
+    pub async fn reload(&self) -> Result<(), hermes_core::AgentError> {
         let is_used = lock(&self.state).last_agent.is_some();
         if is_used { self.agents.reload().await } else { Ok(()) }
     }

@@ -163,8 +163,9 @@ async fn a_guests_job_has_the_guests_rights() {
     let ana = world.jobs.for_user(&"ana".into());
     let job = ana.create(JobSpec::new("every 1h", "x").with_origin(chat())).await.unwrap();
     let shell = tool_fn("shell", "Runs.", async |_: Nothing, _| Ok("ran"));
-    let scheduler = world
-        .scheduler_of(world.builder().tool(shell.with_policy(ToolPolicy::default().owner_only())));
+    let scheduler = world.scheduler_of(
+        world.builder().tool(shell.with_policy(ToolPolicy::default().with_owner_only())),
+    );
     scheduler.run_now(&job.id).await.unwrap();
     assert!(
         tools_of(&world, 0).contains(&"wait".into())

@@ -78,7 +78,7 @@ async fn sessions_give_the_owners_requests_for_the_skill_with_secrets_masked() {
         }
     }
     let session = agent.session().start().await.unwrap();
-    session.send(session.with_skill("echo", "this one").await.unwrap()).await.unwrap();
+    session.send(session.attach_skill("echo", "this one").await.unwrap()).await.unwrap();
 
     let store = &**agent.sessions().unwrap();
     let mut cases = skill().cases_from_sessions(store, &skills).await.unwrap();

@@ -11,7 +11,9 @@ use agent_client_protocol::{Error, RequestCancellation};
 use hermes_core::tools::FileWatcher;
 use hermes_core::types::text::preview;
 use hermes_core::types::{CancelToken, Part, Role, Scope, ToolCall, ToolResult};
-use hermes_core::{Agent, ErrorKind, Event, Message, Notice, Session, SessionId, Turn, TurnEnd};
+use hermes_core::{
+    Agent, AgentErrorKind, Event, Message, Notice, Session, SessionId, Turn, TurnEnd,
+};
 
 use super::editor::{AskEditor, Editor};
 use super::{Connection, blocks, calls, failure};
@@ -121,8 +123,10 @@ impl Conversation {
         let name = text.strip_prefix('/').and_then(|rest| rest.split(char::is_whitespace).next());
         let name = name.filter(|name| !name.is_empty() && self.agent.skills().is_some());
         let Some(name) = name else { return Ok(message) };
-        match self.session.with_skill(name, message.clone()).await {
-            Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Invalid) => {
+        match self.session.attach_skill(name, message.clone()).await {
+            Err(error)
+                if matches!(error.kind(), AgentErrorKind::NotFound | AgentErrorKind::Invalid) =>
+            {
                 Ok(message)
             }
             loaded => loaded.map_err(failure),

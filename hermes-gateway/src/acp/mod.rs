@@ -25,7 +25,7 @@ use agent_client_protocol::{
 };
 use futures::future::BoxFuture;
 use hermes_core::types::BoxError;
-use hermes_core::{AgentBuilder, ErrorKind};
+use hermes_core::{AgentBuilder, AgentErrorKind};
 use tokio_util::task::TaskTracker;
 
 use self::conversation::Conversation;
@@ -38,12 +38,12 @@ type Connection = ConnectionTo<Client>;
 /// [Agent Client Protocol](https://agentclientprotocol.com). The editor's user is the owner.
 ///
 /// ```no_run
-/// use hermes_core::{Agent, Error, Provider, tools::LocalEnv};
+/// use hermes_core::{Agent, AgentError, Provider, tools::LocalEnv};
 /// use hermes_gateway::AcpServer;
 ///
 /// # async fn run<P: Provider + 'static>(model: fn() -> P) -> std::io::Result<()> {
 /// let server = AcpServer::new(move |project| async move {
-///     Ok::<_, Error>(Agent::builder(model()).env(LocalEnv::new(project)))
+///     Ok::<_, AgentError>(Agent::builder(model()).env(LocalEnv::new(project)))
 /// });
 /// server.serve_stdio(std::future::pending()).await
 /// # }
@@ -225,11 +225,11 @@ fn invalid(message: impl Into<String>) -> Error {
     Error::new(ErrorCode::INVALID_PARAMS, message)
 }
 
-fn failure(error: impl Into<hermes_core::Error>) -> Error {
+fn failure(error: impl Into<hermes_core::AgentError>) -> Error {
     let error = error.into();
     let code = match error.kind() {
-        ErrorKind::NotFound => ErrorCode::RESOURCE_NOT_FOUND,
-        ErrorKind::Invalid => ErrorCode::INVALID_PARAMS,
+        AgentErrorKind::NotFound => ErrorCode::RESOURCE_NOT_FOUND,
+        AgentErrorKind::Invalid => ErrorCode::INVALID_PARAMS,
         _ => ErrorCode::INTERNAL_ERROR,
     };
     Error::new(code, error.to_string())

@@ -3,7 +3,7 @@
 use std::fmt::Display;
 
 use axum::response::{IntoResponse, Response};
-use hermes_core::ErrorKind;
+use hermes_core::AgentErrorKind;
 use hermes_core::memory::{MemoryError, MemoryErrorKind};
 use hermes_core::providers::ProviderErrorKind;
 use hermes_core::skills::{SkillError, SkillErrorKind};
@@ -156,8 +156,8 @@ impl IntoResponse for ApiError {
     }
 }
 
-impl From<hermes_core::Error> for ApiError {
-    fn from(error: hermes_core::Error) -> Self {
+impl From<hermes_core::AgentError> for ApiError {
+    fn from(error: hermes_core::AgentError) -> Self {
         if let Some(cause) = error.memory_error() {
             return Self::of_memory(cause);
         }
@@ -165,11 +165,11 @@ impl From<hermes_core::Error> for ApiError {
             return Self::new(StatusCode::BAD_REQUEST, "context_length_exceeded", error);
         }
         match error.kind() {
-            ErrorKind::Invalid => Self::invalid(error),
-            ErrorKind::NotFound => Self::not_found(error),
-            ErrorKind::Vetoed => Self::forbidden(error),
-            ErrorKind::Store => Self::unavailable(error),
-            ErrorKind::Provider | ErrorKind::BadReply => {
+            AgentErrorKind::Invalid => Self::invalid(error),
+            AgentErrorKind::NotFound => Self::not_found(error),
+            AgentErrorKind::Vetoed => Self::forbidden(error),
+            AgentErrorKind::Store => Self::unavailable(error),
+            AgentErrorKind::Provider | AgentErrorKind::BadReply => {
                 Self::new(StatusCode::BAD_GATEWAY, "model_error", error)
             }
             _ => Self::internal(error),

@@ -131,5 +131,5 @@ fn read_notes(notes: Notebook) -> FnTool {
         }
     };
     let description = "Read the lasting notes about the user, their preferences and their setup.";
-    tool_fn("memory_read", description, read).with_policy(ToolPolicy::default().read_only())
+    tool_fn("memory_read", description, read).with_policy(ToolPolicy::default().with_read_only())
 }

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use hermes_core::memory::{SessionInfo, SessionQuery};
 use hermes_core::types::Scope;
 use hermes_core::types::text::preview;
-use hermes_core::{Error, ErrorKind, Message, UserId};
+use hermes_core::{AgentError, AgentErrorKind, Message, UserId};
 use serde_json::json;
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -139,8 +139,12 @@ impl Visit<'_> {
         };
         // Telegram ends a command at a hyphen, so there a skill's name is written with `_`.
         for name in [name.to_owned(), name.replace('_', "-")] {
-            match seat.session.with_skill(&name, request.clone()).await {
-                Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Invalid) => {}
+            match seat.session.attach_skill(&name, request.clone()).await {
+                Err(error)
+                    if matches!(
+                        error.kind(),
+                        AgentErrorKind::NotFound | AgentErrorKind::Invalid
+                    ) => {}
                 found => return Ok(found?),
             }
         }
@@ -167,14 +171,14 @@ impl Visit<'_> {
         let mut oldest = seat.session.undo().await?;
         for _ in 1..count {
             match seat.session.undo().await {
-                Err(error) if error.kind() == ErrorKind::NotFound => break,
+                Err(error) if error.kind() == AgentErrorKind::NotFound => break,
                 undone => oldest = undone?,
             }
         }
         Ok(format!("I took back “{}” and all after it.", preview(&oldest.own_text(), 200)))
     }
 
-    async fn sessions(&self, title: Option<&str>) -> Result<Vec<SessionInfo>, Error> {
+    async fn sessions(&self, title: Option<&str>) -> Result<Vec<SessionInfo>, AgentError> {
         let agent = self.router.agents.agent().await?;
         let Some(store) = agent.sessions() else { return Ok(Vec::new()) };
         let mut query = SessionQuery::default();
@@ -210,7 +214,8 @@ impl Visit<'_> {
     async fn notes(&self) -> Result<String, Setback> {
         let agent = self.router.agents.agent().await?;
         let notebook = agent.memory().ok_or_else(|| refusal("I keep no notes."))?;
-        let notes = notebook.read(&Scope::user(self.user.clone())).await.map_err(Error::from)?;
+        let notes =
+            notebook.read(&Scope::user(self.user.clone())).await.map_err(AgentError::from)?;
         let text: String = notes.entries.iter().map(|entry| format!("- {entry}\n")).collect();
         Ok(if text.is_empty() { "I have no notes about you.".into() } else { text })
     }
@@ -223,7 +228,7 @@ impl Visit<'_> {
             .await?
             .skills()
             .ok_or_else(|| refusal("I have no skills."))?;
-        let listing = skills.for_user(&self.user).list().await.map_err(Error::from)?;
+        let listing = skills.for_user(&self.user).list().await.map_err(AgentError::from)?;
         let usable = listing.skills.iter().filter(|skill| skill.unavailable.is_none());
         let usable = usable.map(|skill| format!("/{}", skill.id.replace('-', "_")));
         let text = usable.collect::<Vec<_>>().join("\n");

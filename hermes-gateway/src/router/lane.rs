@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use hermes_core::memory::MemoryErrorKind;
 use hermes_core::types::text::preview;
-use hermes_core::{Error, ErrorKind, UserId};
+use hermes_core::{AgentError, AgentErrorKind, UserId};
 use serde_json::json;
 use tokio::sync::OwnedSemaphorePermit;
 
@@ -39,7 +39,7 @@ pub(super) enum Setback {
     Retry(GatewayError),
     /// The user is told this.
     Refusal(String),
-    Agent(Error),
+    Agent(AgentError),
 }
 
 impl From<GatewayError> for Setback {
@@ -48,8 +48,8 @@ impl From<GatewayError> for Setback {
     }
 }
 
-impl From<Error> for Setback {
-    fn from(error: Error) -> Self {
+impl From<AgentError> for Setback {
+    fn from(error: AgentError) -> Self {
         match error.memory_error().map(|error| error.kind()) {
             Some(MemoryErrorKind::Unavailable) => {
                 Self::Retry(GatewayError::new(GatewayErrorKind::Unavailable, error.to_string()))
@@ -61,11 +61,12 @@ impl From<Error> for Setback {
 
 impl Visit<'_> {
     /// What the chat is told. Details, which may name paths and services, are the owner's alone.
-    pub(super) fn explain(&self, error: &Error) -> String {
-        let is_about_input = matches!(error.kind(), ErrorKind::NotFound | ErrorKind::Vetoed)
-            || error.memory_error().is_some_and(|error| {
-                matches!(error.kind(), MemoryErrorKind::Invalid | MemoryErrorKind::Conflict)
-            });
+    pub(super) fn explain(&self, error: &AgentError) -> String {
+        let is_about_input =
+            matches!(error.kind(), AgentErrorKind::NotFound | AgentErrorKind::Vetoed)
+                || error.memory_error().is_some_and(|error| {
+                    matches!(error.kind(), MemoryErrorKind::Invalid | MemoryErrorKind::Conflict)
+                });
         if !is_about_input {
             tracing::warn!(%error, chat = self.lane, "a turn failed");
         }

@@ -7,7 +7,7 @@ use std::time::SystemTime;
 use futures::future::join_all;
 use hermes_core::memory::{Change, MemoryErrorKind};
 use hermes_core::types::{BoxError, Scope};
-use hermes_core::{Agent, Error, ErrorKind, Notice, Session, SessionBuilder, SessionId};
+use hermes_core::{Agent, AgentError, AgentErrorKind, Notice, Session, SessionBuilder, SessionId};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use tokio::time::Instant;
@@ -200,18 +200,18 @@ impl Visit<'_> {
     }
 
     /// `None` if the session has been deleted, or is not this user's.
-    pub(super) async fn resume(&self, id: &SessionId) -> Result<Option<Arc<Seat>>, Error> {
+    pub(super) async fn resume(&self, id: &SessionId) -> Result<Option<Arc<Seat>>, AgentError> {
         let open = lock(&self.router.seats.open).get(&self.route_key()).cloned();
         if let Some(seat) = open.filter(|seat| seat.session.id() == id) {
             return Ok(Some(seat));
         }
         match self.open(Some(id)).await {
-            Err(error) if error.kind() == ErrorKind::NotFound => Ok(None),
+            Err(error) if error.kind() == AgentErrorKind::NotFound => Ok(None),
             opened => opened.map(Some),
         }
     }
 
-    async fn open(&self, id: Option<&SessionId>) -> Result<Arc<Seat>, Error> {
+    async fn open(&self, id: Option<&SessionId>) -> Result<Arc<Seat>, AgentError> {
         let (agent, slot) = (self.router.agents.agent().await?, Slot::default());
         *lock(&self.router.seats.agent) = Some(agent.clone());
         let builder = self.describe(agent.session(), &slot);
@@ -247,7 +247,7 @@ impl Visit<'_> {
     }
 
     /// Carries on the conversation that another program had in this chat.
-    async fn take_over_earlier(&self) -> Result<Option<Arc<Seat>>, Error> {
+    async fn take_over_earlier(&self) -> Result<Option<Arc<Seat>>, AgentError> {
         let earlier = self.router.settings().earlier_sessions.get(self.lane);
         let Some(id) = earlier.filter(|_| !self.message.chat.is_group) else { return Ok(None) };
         let agent = self.router.agents.agent().await?;

@@ -3,7 +3,7 @@
 use std::future::pending;
 use std::time::Duration;
 
-use hermes_core::{Error, Event, Notice, Outcome, Turn, TurnEnd};
+use hermes_core::{AgentError, Event, Notice, Outcome, Turn, TurnEnd};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 
@@ -63,7 +63,7 @@ impl Visit<'_> {
                 let letter = self.say(&self.word(outcome));
                 self.router.gateway.with_files(letter, &self.user, seat.session.id()).await
             }
-            Err(error) if error.kind() == hermes_core::ErrorKind::Store => {
+            Err(error) if error.kind() == hermes_core::AgentErrorKind::Store => {
                 self.say(&format!("{}\n\n{}", interrupted(self.message), self.explain(&error)))
             }
             Err(error) => self.say(&self.explain(&error)),
@@ -127,7 +127,11 @@ impl Visit<'_> {
         }
     }
 
-    async fn read_events(&self, mut turn: Turn, stream: &mut Stream) -> Result<Outcome, Error> {
+    async fn read_events(
+        &self,
+        mut turn: Turn,
+        stream: &mut Stream,
+    ) -> Result<Outcome, AgentError> {
         loop {
             let event = tokio::select! {
                 biased;

@@ -40,7 +40,7 @@ struct InUse {
 
 #[async_trait::async_trait]
 impl AgentFactory for InUse {
-    async fn agent(&self) -> Result<Agent, hermes_core::Error> {
+    async fn agent(&self) -> Result<Agent, hermes_core::AgentError> {
         let agent = self.factory.agent().await?;
         let mut agents = self.agents.lock().unwrap_or_else(PoisonError::into_inner);
         if !agents.contains(&agent) {
@@ -49,7 +49,7 @@ impl AgentFactory for InUse {
         Ok(agent)
     }
 
-    async fn reload(&self) -> Result<(), hermes_core::Error> {
+    async fn reload(&self) -> Result<(), hermes_core::AgentError> {
         self.factory.reload().await
     }
 }

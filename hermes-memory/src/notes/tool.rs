@@ -179,7 +179,7 @@ impl Tool for MemoryTool {
     }
 
     fn policy(&self) -> ToolPolicy {
-        ToolPolicy::default().toolset("memory")
+        ToolPolicy::default().with_toolset("memory")
     }
 
     async fn call(&self, arguments: Value, context: &ToolContext) -> Result<ToolOutput, ToolError> {

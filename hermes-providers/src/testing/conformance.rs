@@ -7,7 +7,7 @@ use hermes_types::{Message, Origin, Reasoning, Role, Text, ToolCall, ToolResult,
 use serde_json::{Value, json};
 
 use crate::{
-    ChatEvent, ChatRequest, ChatResponse, Provider, ResponseBuilder, StopReason, ToolChoice,
+    ChatEvent, ChatRequest, ChatResponse, Provider, ResponseCollector, StopReason, ToolChoice,
 };
 
 /// Checks that `provider` keeps the rules of [`Provider`], with about ten short requests.
@@ -83,15 +83,15 @@ async fn reply(
 ) -> ChatResponse {
     let refused = |error| -> ! { panic!("the provider failed on {case}: {error}") };
     let mut stream = provider.stream(request).await.unwrap_or_else(|error| refused(error));
-    let mut builder = ResponseBuilder::default();
+    let mut collector = ResponseCollector::default();
     let mut finished = false;
     while let Some(event) = stream.next().await {
         let event = event.unwrap_or_else(|error| refused(error));
         assert!(!finished, "on {case}: {event:?} came after `ChatEvent::Finish`");
         finished = matches!(event, ChatEvent::Finish(_));
-        builder.push(event);
+        collector.push(event);
     }
-    let Ok(response) = builder.finish() else {
+    let Ok(response) = collector.finish() else {
         panic!("on {case}: the stream must end with `ChatEvent::Finish`")
     };
     let ChatResponse { message, stop, usage, .. } = &response;

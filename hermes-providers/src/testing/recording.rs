@@ -202,7 +202,7 @@ impl Replay {
     }
 
     /// Demands that the whole request is the same, but for the session's id.
-    pub fn exact(self) -> Self {
+    pub fn with_exact_match(self) -> Self {
         Self { exact: true, ..self }
     }
 

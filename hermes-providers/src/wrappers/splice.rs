@@ -149,7 +149,7 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::{ResponseBuilder, StopReason};
+    use crate::{ResponseCollector, StopReason};
 
     fn spliced(attempts: &[Vec<ChatEvent>]) -> Vec<ChatEvent> {
         let mut splice = Splice::default();
@@ -162,9 +162,9 @@ mod tests {
     }
 
     fn built(events: &[ChatEvent]) -> hermes_types::Message {
-        let mut builder = ResponseBuilder::default();
-        events.iter().for_each(|event| builder.push(event.clone()));
-        builder.message().clone()
+        let mut collector = ResponseCollector::default();
+        events.iter().for_each(|event| collector.push(event.clone()));
+        collector.message().clone()
     }
 
     fn attempt() -> impl Strategy<Value = Vec<ChatEvent>> {

@@ -24,7 +24,7 @@ async fn replies_and_errors_come_back_for_their_requests_in_any_order() {
     let replay = Replay::open(&path).unwrap();
     let next_day = first.with_system("Tuesday");
     assert_eq!(replay.complete(&second).await.unwrap_err().context_length(), Some(9));
-    assert!(replay.clone().exact().complete(&next_day).await.is_err());
+    assert!(replay.clone().with_exact_match().complete(&next_day).await.is_err());
     assert_eq!(replay.complete(&next_day).await.unwrap(), reply);
     let used_up = replay.complete(&next_day).await.unwrap_err();
     assert!(used_up.to_string().contains("ends \"One\"; record it again"), "{used_up}");

@@ -41,7 +41,7 @@ impl Hub {
             "Search public skills, or install one with the user's approval.",
             run,
         );
-        tool.with_policy(ToolPolicy::default().toolset("skills").owner_only())
+        tool.with_policy(ToolPolicy::default().with_toolset("skills").with_owner_only())
     }
 }
 

@@ -130,8 +130,8 @@ impl FileTools {
                 })
             }};
         }
-        let writing = ToolPolicy::default().toolset("file").owner_only();
-        let reading = writing.clone().read_only();
+        let writing = ToolPolicy::default().with_toolset("file").with_owner_only();
+        let reading = writing.clone().with_read_only();
         let offer =
             |tool: FnTool, policy: &ToolPolicy| Arc::new(tool.with_policy(policy.clone())) as _;
         vec![

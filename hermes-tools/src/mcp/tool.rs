@@ -50,7 +50,8 @@ impl Tool for McpTool {
     }
 
     fn policy(&self) -> ToolPolicy {
-        let mut policy = ToolPolicy::default().toolset(self.client.server().toolset()).owner_only();
+        let mut policy =
+            ToolPolicy::default().with_toolset(self.client.server().toolset()).with_owner_only();
         policy.read_only = self.client.server().parallel_calls;
         policy
     }

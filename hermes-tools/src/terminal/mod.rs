@@ -36,7 +36,7 @@ impl TerminalTools {
 
     /// `terminal` and `process`, in the toolset `terminal` and for the owner only.
     pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
-        let policy = ToolPolicy::default().toolset("terminal").owner_only();
+        let policy = ToolPolicy::default().with_toolset("terminal").with_owner_only();
         let (first, second) = (self.clone(), self.clone());
         let terminal = tool_fn("terminal", run::DESCRIPTION, move |arguments, context| {
             first.clone().terminal(arguments, context)

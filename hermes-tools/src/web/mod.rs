@@ -110,7 +110,7 @@ impl WebTools {
 
     /// The tools, in the toolset `web`.
     pub fn tools(&self) -> Vec<Arc<dyn Tool>> {
-        let mut policy = ToolPolicy::default().toolset("web").read_only();
+        let mut policy = ToolPolicy::default().with_toolset("web").with_read_only();
         let mut tools: Vec<Arc<dyn Tool>> = Vec::new();
         if let Some(search) = self.search.clone() {
             let blocked = self.blocked_hosts.clone();

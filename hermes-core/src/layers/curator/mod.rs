@@ -18,7 +18,7 @@ pub use report::CuratorReport;
 
 use crate::layer::{Layer, TurnReport};
 use crate::turn::TurnContext;
-use crate::{Agent, AgentBuilder, Error};
+use crate::{Agent, AgentBuilder, AgentError};
 
 const HOUR: Duration = Duration::from_secs(60 * 60);
 
@@ -60,9 +60,9 @@ impl Curator {
         &self,
         skills: &Skills,
         reviewer: Option<&Agent>,
-    ) -> Result<CuratorReport, Error> {
+    ) -> Result<CuratorReport, AgentError> {
         let report = run::run(self, skills, reviewer, None).await?;
-        report.ok_or_else(|| Error::invalid("another run of the curator came first"))
+        report.ok_or_else(|| AgentError::invalid("another run of the curator came first"))
     }
 
     /// If a run is due, when the last one was. The very first check only starts the clock.
@@ -113,7 +113,7 @@ impl AgentBuilder {
 impl Agent {
     /// Runs the curator if the agent has one and a run is due. A long-lived program calls this
     /// now and then. Of several processes that share the skills, one does the run.
-    pub async fn curate_if_due(&self) -> Result<Option<CuratorReport>, Error> {
+    pub async fn curate_if_due(&self) -> Result<Option<CuratorReport>, AgentError> {
         let (Some(layer), Some(skills)) = (self.layer::<CuratorLayer>(), self.skills()) else {
             return Ok(None);
         };
@@ -138,7 +138,7 @@ fn did_not_run(error: impl fmt::Display) -> Notice {
 
 #[async_trait]
 impl Layer for CuratorLayer {
-    fn check(&self, agent: &Agent) -> Result<(), Error> {
+    fn check(&self, agent: &Agent) -> Result<(), AgentError> {
         agent.require_skills("the curator").map(drop)
     }
 

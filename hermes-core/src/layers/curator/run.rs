@@ -12,7 +12,7 @@ use serde_json::Value;
 use super::{Curator, CuratorReport};
 use crate::layers::learning::Relayed;
 use crate::side::SideRun;
-use crate::{Agent, Error, ErrorKind, Task, lock};
+use crate::{Agent, AgentError, AgentErrorKind, Task, lock};
 
 const MAX_TIME: Duration = Duration::from_secs(15 * 60);
 const MAX_LIST_TOKENS: usize = 12_000;
@@ -30,7 +30,7 @@ pub(super) async fn run(
     skills: &Skills,
     reviewer: Option<&Agent>,
     last_run: Option<SystemTime>,
-) -> Result<Option<CuratorReport>, Error> {
+) -> Result<Option<CuratorReport>, AgentError> {
     skills.check_records().await?;
     let is_ours = |seen: Option<SystemTime>| last_run.is_none() || seen == last_run;
     if !is_ours(skills.curator_state().await?.last_run_at) {
@@ -73,7 +73,7 @@ async fn review(
     skills: &Skills,
     model_calls: u32,
     report: &mut CuratorReport,
-) -> Result<(), Error> {
+) -> Result<(), AgentError> {
     let model = agent.model_for(Task::Curator);
     let list = candidates(skills, report, MAX_LIST_TOKENS.min(model.context_length() / 4)).await?;
     if list.is_empty() {
@@ -107,8 +107,8 @@ async fn review(
     let outcome = tokio::time::timeout(MAX_TIME, agent.side_run(run, message)).await;
     report.changes = std::mem::take(&mut lock(&changes));
     report.refused = std::mem::take(&mut lock(&witness.refused));
-    let outcome =
-        outcome.map_err(|_| Error::new(ErrorKind::BadReply, "it took over 15 minutes"))??;
+    let outcome = outcome
+        .map_err(|_| AgentError::new(AgentErrorKind::BadReply, "it took over 15 minutes"))??;
     report.review = Some(preview(outcome.text.trim(), 4000).into_owned());
     Ok(())
 }
@@ -118,7 +118,7 @@ async fn candidates(
     skills: &Skills,
     report: &CuratorReport,
     max_tokens: usize,
-) -> Result<String, Error> {
+) -> Result<String, AgentError> {
     let is_gone = |skill: &Skill| {
         report.aged.iter().any(|aged| aged.skill == skill.id && aged.state == SkillState::Archived)
     };

@@ -18,7 +18,7 @@ use super::skills::{self, MANAGE};
 use crate::layer::{Layer, TurnReport};
 use crate::session::SessionContext;
 use crate::turn::TurnContext;
-use crate::{Agent, AgentBuilder, Error};
+use crate::{Agent, AgentBuilder, AgentError};
 
 const FLAG: &str = "flag_lesson";
 const MEMORY: &str = "memory";
@@ -88,17 +88,17 @@ async fn flag(flag: Flag, context: ToolContext) -> Result<Value, ToolError> {
 
 /// Whether reviews may write skills. A guest's may, since what they write is only proposed.
 fn may_write_skills(agent: &Agent) -> bool {
-    let policy = ToolPolicy::default().toolset("skills");
+    let policy = ToolPolicy::default().with_toolset("skills");
     agent.skills().is_some() && agent.0.tool_rules.allow(MANAGE, &policy, &UserId::owner())
 }
 
 #[async_trait]
 impl Layer for Learning {
-    fn check(&self, _: &Agent) -> Result<(), Error> {
+    fn check(&self, _: &Agent) -> Result<(), AgentError> {
         let usable = self.min_tool_calls > 0 && self.max_model_calls > 1;
         let fault =
             "learning needs `min_tool_calls` of at least 1 and `max_model_calls` of at least 2";
-        usable.then_some(()).ok_or_else(|| Error::invalid(fault))
+        usable.then_some(()).ok_or_else(|| AgentError::invalid(fault))
     }
 
     async fn tools(&self, session: &Arc<SessionContext>) -> Vec<Arc<dyn Tool>> {
@@ -108,7 +108,7 @@ impl Layer for Learning {
         let toolset = if may_write_skills(&session.agent) { "skills" } else { MEMORY };
         let description = "Call when the user corrects you, in any language, or when you found a \
             non-obvious workflow. The turn is then reviewed for lessons.";
-        let policy = ToolPolicy::default().toolset(toolset).read_only();
+        let policy = ToolPolicy::default().with_toolset(toolset).with_read_only();
         vec![Arc::new(tool_fn(FLAG, description, flag).with_policy(policy))]
     }
 

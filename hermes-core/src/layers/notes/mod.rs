@@ -11,7 +11,7 @@ use hermes_types::{Notice, Tool};
 use crate::layer::{Layer, PromptContext, Section, Slot, TurnReport};
 use crate::session::SessionContext;
 use crate::turn::TurnContext;
-use crate::{Agent, AgentBuilder, Error};
+use crate::{Agent, AgentBuilder, AgentError};
 
 const GUIDANCE: &str = "Save lasting facts and preferences with the memory tool, never secrets.";
 
@@ -43,7 +43,7 @@ impl Layer for NotesLayer {
         if session.is_personal() { vec![Arc::new(self.0.tool())] } else { Vec::new() }
     }
 
-    async fn prompt(&self, prompt: &PromptContext<'_>) -> Result<Vec<Section>, Error> {
+    async fn prompt(&self, prompt: &PromptContext<'_>) -> Result<Vec<Section>, AgentError> {
         let session = prompt.session;
         if session.is_subagent() {
             return Ok(Vec::new());

@@ -68,7 +68,7 @@ impl Recall {
             let past = Past { store: store.clone(), scope, current, now };
             async move { run(arguments, &past).await }
         };
-        let policy = ToolPolicy::default().toolset("session_search").read_only();
+        let policy = ToolPolicy::default().with_toolset("session_search").with_read_only();
         tool_fn(NAME, description, run).with_policy(policy)
     }
 }

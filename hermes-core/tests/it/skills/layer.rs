@@ -3,7 +3,7 @@ use hermes_core::providers::{ProviderError, ProviderErrorKind};
 use hermes_core::skills::testing::InMemorySkills;
 use hermes_core::skills::{SkillFiles, Tally};
 use hermes_core::types::text::estimate_tokens;
-use hermes_core::{Agent, ErrorKind, Learning};
+use hermes_core::{Agent, AgentErrorKind, Learning};
 use serde_json::json;
 
 use super::{skill, view};
@@ -60,7 +60,7 @@ async fn a_skill_can_be_preloaded_or_attached_and_both_count_as_a_use() {
     session.send("Thanks").await.unwrap();
     let agent = builder().build().unwrap();
     let session = agent.session().start().await.unwrap();
-    session.send(session.with_skill("tea", "").await.unwrap()).await.unwrap();
+    session.send(session.attach_skill("tea", "").await.unwrap()).await.unwrap();
 
     let requests = provider.requests();
     assert!(requests[0].system.contains("80 C") && requests[0].messages[0].text() == "Thirsty");
@@ -71,7 +71,10 @@ async fn a_skill_can_be_preloaded_or_attached_and_both_count_as_a_use() {
     let skills = agent.skills().unwrap();
     assert_eq!(skills.find("tea").await.unwrap().usage.use_count, 2);
     assert_eq!(skills.evidence("tea").await.unwrap().len(), 2);
-    assert_eq!(session.with_skill("coffee", "x").await.unwrap_err().kind(), ErrorKind::NotFound);
+    assert_eq!(
+        session.attach_skill("coffee", "x").await.unwrap_err().kind(),
+        AgentErrorKind::NotFound
+    );
     let missing = builder().preload_skills(["coffee"]).build().unwrap().session().start().await;
     assert!(missing.unwrap_err().to_string().contains("no skill `coffee`"));
 }

@@ -2,7 +2,7 @@
 
 use hermes_core::memory::{MemoryErrorKind, StoredMessage};
 use hermes_core::types::{Scope, Text};
-use hermes_core::{ErrorKind, Message, Session, SessionId};
+use hermes_core::{AgentErrorKind, Message, Session, SessionId};
 use serde::{Deserialize, Serialize};
 
 use super::asking::Asker;
@@ -121,11 +121,11 @@ impl Plan {
                 None => builder().resume(mark.session).await,
             },
             Place::Named(id) => match builder().resume(id.clone()).await {
-                Err(error) if error.kind() == ErrorKind::NotFound => {
+                Err(error) if error.kind() == AgentErrorKind::NotFound => {
                     match builder().id(id.clone()).history(history).start().await {
                         // Another request was quicker, or the session is somebody else's.
                         Err(error) if is_taken(&error) => match builder().resume(id).await {
-                            Err(error) if error.kind() == ErrorKind::NotFound => {
+                            Err(error) if error.kind() == AgentErrorKind::NotFound => {
                                 return Err(ApiError::forbidden(
                                     "another user has this session id; choose another",
                                 ));
@@ -149,6 +149,6 @@ impl Plan {
     }
 }
 
-fn is_taken(error: &hermes_core::Error) -> bool {
+fn is_taken(error: &hermes_core::AgentError) -> bool {
     error.memory_error().is_some_and(|cause| cause.kind() == MemoryErrorKind::Conflict)
 }

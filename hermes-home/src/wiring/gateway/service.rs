@@ -124,11 +124,11 @@ struct Agents {
 
 #[async_trait::async_trait]
 impl AgentFactory for Agents {
-    async fn agent(&self) -> Result<Agent, hermes_core::Error> {
+    async fn agent(&self) -> Result<Agent, hermes_core::AgentError> {
         self.own.agent().await
     }
 
-    async fn reload(&self) -> Result<(), hermes_core::Error> {
+    async fn reload(&self) -> Result<(), hermes_core::AgentError> {
         self.own.reload().await?;
         if let Some(other) = &self.other {
             other.reload().await?;

@@ -78,7 +78,7 @@ impl<P: Facts> Tool for Search<P> {
     }
 
     fn policy(&self) -> ToolPolicy {
-        ToolPolicy::default().toolset("memory").read_only()
+        ToolPolicy::default().with_toolset("memory").with_read_only()
     }
 
     async fn call(&self, arguments: Value, context: &ToolContext) -> Result<ToolOutput, ToolError> {
@@ -107,7 +107,7 @@ impl<P: Facts> Tool for Store<P> {
     }
 
     fn policy(&self) -> ToolPolicy {
-        ToolPolicy::default().toolset("memory")
+        ToolPolicy::default().with_toolset("memory")
     }
 
     async fn call(&self, arguments: Value, context: &ToolContext) -> Result<ToolOutput, ToolError> {

@@ -13,7 +13,7 @@ mod server;
 
 use futures::StreamExt;
 use hermes_providers::{
-    ChatRequest, ChatResponse, ChatStream, Provider, ProviderError, ResponseBuilder, WireFormat,
+    ChatRequest, ChatResponse, ChatStream, Provider, ProviderError, ResponseCollector, WireFormat,
 };
 
 const FORMATS: [WireFormat; 5] = [
@@ -32,14 +32,14 @@ fn hello() -> ChatRequest {
 async fn gather(
     provider: &impl Provider,
 ) -> (hermes_types::Message, Result<ChatResponse, ProviderError>) {
-    let mut builder = ResponseBuilder::default();
-    let read = async |stream: Result<ChatStream, _>, builder: &mut ResponseBuilder| {
+    let mut collector = ResponseCollector::default();
+    let read = async |stream: Result<ChatStream, _>, collector: &mut ResponseCollector| {
         let mut stream = stream?;
         while let Some(event) = stream.next().await {
-            builder.push(event?);
+            collector.push(event?);
         }
         Ok(())
     };
-    let ended = read(provider.stream(&hello()).await, &mut builder).await;
-    (builder.message().clone(), ended.and_then(|()| builder.finish()))
+    let ended = read(provider.stream(&hello()).await, &mut collector).await;
+    (collector.message().clone(), ended.and_then(|()| collector.finish()))
 }

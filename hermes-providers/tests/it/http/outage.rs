@@ -6,7 +6,7 @@ use async_trait::async_trait;
 use futures::stream::{self, StreamExt};
 use hermes_providers::{
     ChatEvent, ChatRequest, ChatStream, Fallback, HttpProvider, KeyPool, Provider, ProviderError,
-    ProviderExt, ResponseBuilder, Retry, WireFormat,
+    ProviderExt, ResponseCollector, Retry, WireFormat,
 };
 use serde_json::json;
 
@@ -63,16 +63,16 @@ async fn one_whole_reply_comes_through_429_529_a_stall_and_a_break() {
     let provider = Fallback::new(retrying(primary.provider(CHAT).with_key("first")))
         .or(retrying(backup.provider(WireFormat::AnthropicMessages).with_key("second")));
 
-    let (mut shown, mut builder) = (String::new(), ResponseBuilder::default());
+    let (mut shown, mut collector) = (String::new(), ResponseCollector::default());
     let mut events = provider.stream(&hello()).await.unwrap();
     while let Some(event) = events.next().await.transpose().unwrap() {
         assert_ne!(event, ChatEvent::Restart);
         if let ChatEvent::Text(text) = &event {
             shown += text;
         }
-        builder.push(event);
+        collector.push(event);
     }
-    let reply = builder.finish().unwrap().message;
+    let reply = collector.finish().unwrap().message;
     assert_eq!((&*shown, &*reply.text()), ("Whole reply, told once.", "Whole reply, told once."));
     assert_eq!(
         (reply.tool_calls().count(), &*reply.origin.unwrap().format),

@@ -7,7 +7,7 @@ use hermes_providers::WireFormat::{self, AnthropicMessages, ChatCompletions, Oll
 use hermes_providers::testing::check_provider;
 use hermes_providers::{
     ChatEvent, ChatRequest, HttpProvider, OutputSchema, Provider, ProviderErrorKind, ProviderExt,
-    ResponseBuilder, StopReason,
+    ResponseCollector, StopReason,
 };
 use hermes_types::{Message, ToolResult, ToolSpec};
 use serde_json::{Value, json};
@@ -63,12 +63,12 @@ async fn call_the_tool(provider: &HttpProvider, request: &mut ChatRequest) {
 
 async fn stream_the_answer(provider: &HttpProvider, request: &mut ChatRequest) {
     let mut events = provider.stream(request).await.unwrap();
-    let (mut builder, mut pieces) = (ResponseBuilder::default(), 0);
+    let (mut collector, mut pieces) = (ResponseCollector::default(), 0);
     while let Some(event) = events.next().await.transpose().unwrap() {
         pieces += usize::from(matches!(event, ChatEvent::Text(_)));
-        builder.push(event);
+        collector.push(event);
     }
-    let reply = builder.finish().unwrap().message;
+    let reply = collector.finish().unwrap().message;
     assert!(pieces > 2 && reply.text().contains("2031"), "{provider:?}: {reply:?}");
     request.messages.push(reply);
 }

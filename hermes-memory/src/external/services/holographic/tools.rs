@@ -42,7 +42,7 @@ impl Tool for FactStore {
     }
 
     fn policy(&self) -> ToolPolicy {
-        ToolPolicy::default().toolset("memory")
+        ToolPolicy::default().with_toolset("memory")
     }
 
     async fn call(&self, arguments: Value, context: &ToolContext) -> Result<ToolOutput, ToolError> {
@@ -108,7 +108,7 @@ impl Tool for FactFeedback {
     }
 
     fn policy(&self) -> ToolPolicy {
-        ToolPolicy::default().toolset("memory")
+        ToolPolicy::default().with_toolset("memory")
     }
 
     async fn call(&self, arguments: Value, context: &ToolContext) -> Result<ToolOutput, ToolError> {

@@ -105,7 +105,7 @@ async fn work(
     let (mut turn, mut calls, mut shipped) = (session.stream(task), Vec::new(), false);
     while let Some(event) = turn.next().await {
         match event? {
-            Event::ToolStarted(call) => {
+            Event::ToolStarted { call, .. } => {
                 println!("  {} {}", call.name, call.arguments);
                 calls.push(call.name);
             }

@@ -71,8 +71,10 @@ async fn ask(agent: &Agent, tools: &[&str], message: &str) -> Result<String, Box
                 print!("{label}{text}");
                 std::io::stdout().flush()?;
             }
-            Event::Replied(_) | Event::Restart if std::mem::take(&mut is_speaking) => println!(),
-            Event::ToolStarted(call) => println!("  tool: {} {}", call.name, call.arguments),
+            Event::Replied { .. } | Event::Restart if std::mem::take(&mut is_speaking) => {
+                println!()
+            }
+            Event::ToolStarted { call, .. } => println!("  tool: {} {}", call.name, call.arguments),
             Event::ToolFinished { result, .. } => {
                 println!("        {}", preview(&result.content, 100))
             }

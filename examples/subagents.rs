@@ -11,7 +11,7 @@ use hermes_core::{Agent, Budget, Delegation, Event};
 
 fn show(who: &str, event: &Event) {
     match event {
-        Event::ToolStarted(call) => {
+        Event::ToolStarted { call, .. } => {
             println!("{who} calls {} {}", call.name, preview(&call.arguments, 200))
         }
         Event::Subagent { event, .. } => show("  the sub-agent", event),

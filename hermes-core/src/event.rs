@@ -19,10 +19,20 @@ pub enum Event {
     Reasoning(String),
     /// Discard the text and reasoning since the last [`Event::Replied`]: that reply starts over.
     Restart,
-    /// A model call ended, and used this much.
-    Replied(Usage),
+    /// A model call ended.
+    #[non_exhaustive]
+    Replied {
+        /// What the call used.
+        #[serde(flatten)]
+        usage: Usage,
+    },
     /// A tool call begins. Each is followed by one [`Event::ToolFinished`], unless the turn fails.
-    ToolStarted(ToolCall),
+    #[non_exhaustive]
+    ToolStarted {
+        /// The call.
+        #[serde(flatten)]
+        call: ToolCall,
+    },
     /// A tool call ended, and its result is stored.
     #[non_exhaustive]
     ToolFinished {
@@ -54,10 +64,35 @@ pub enum Event {
 }
 
 impl Event {
+    /// An [`Event::Replied`], for a test of a front end.
+    pub fn replied(usage: Usage) -> Self {
+        Self::Replied { usage }
+    }
+
+    /// An [`Event::ToolStarted`], for a test of a front end.
+    pub fn tool_started(call: ToolCall) -> Self {
+        Self::ToolStarted { call }
+    }
+
+    /// An [`Event::ToolFinished`], for a test of a front end.
+    pub fn tool_finished(result: ToolResult, elapsed: Duration) -> Self {
+        Self::ToolFinished { result, elapsed }
+    }
+
+    /// An [`Event::Compressed`], for a test of a front end.
+    pub fn compressed(before: usize, after: usize) -> Self {
+        Self::Compressed { before, after }
+    }
+
+    /// An [`Event::Subagent`], for a test of a front end.
+    pub fn subagent(session: impl Into<SessionId>, event: Self) -> Self {
+        Self::Subagent { session: session.into(), event: Box::new(event) }
+    }
+
     /// Whether a consumer that has fallen behind can do without it.
     pub(crate) fn is_progress(&self) -> bool {
         match self {
-            Self::Notice(Notice::Progress(_)) => true,
+            Self::Notice(Notice::Progress { .. }) => true,
             Self::Subagent { event, .. } => event.is_progress(),
             _ => false,
         }
@@ -78,6 +113,19 @@ pub struct Outcome {
     pub model_calls: u32,
     /// The notices of the turn, other than progress.
     pub notices: Vec<Notice>,
+}
+
+impl Outcome {
+    /// An outcome that used nothing and has no notices, for a test of a front end.
+    pub fn new(text: impl Into<String>, end: TurnEnd) -> Self {
+        Self {
+            text: text.into(),
+            end,
+            usage: Usage::default(),
+            model_calls: 0,
+            notices: Vec::new(),
+        }
+    }
 }
 
 /// Why a turn ended.

@@ -161,7 +161,7 @@ impl Exchange {
             events.emit(|| Event::Restart);
             events.emit(|| Event::Text(response.message.text().into_owned()));
         }
-        events.emit(|| Event::Replied(response.usage));
+        events.emit(|| Event::replied(response.usage));
         Ok(response)
     }
 

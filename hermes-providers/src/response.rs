@@ -98,6 +98,13 @@ pub struct ChatResponse {
     pub served_by: Option<String>,
 }
 
+impl ChatResponse {
+    /// A reply that used nothing, for a test of what reads replies.
+    pub fn new(message: Message, stop: StopReason) -> Self {
+        Self { message, stop, usage: Usage::default(), served_by: None }
+    }
+}
+
 /// Puts a [`ChatResponse`] together from its events.
 #[derive(Debug)]
 pub struct ResponseCollector {

@@ -4,25 +4,70 @@ use std::any::Any;
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::ser::{Serialize, SerializeMap, Serializer};
 
 use crate::{Approval, ApprovalRequest, Approver, CancelToken, Question, Scope, SessionId, UserId};
 
 /// Something that the user should see and the model does not need to.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize)]
-#[serde(tag = "kind", content = "text", rename_all = "snake_case")]
+///
+/// In JSON it is `{"kind": ..., "text": ...}`, with a `call_id` for progress and for a diff.
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Notice {
-    /// Progress of a running tool, such as a piece of a command's output.
-    Progress(String),
-    /// A file was changed. The text is a unified diff, which names the file.
-    Diff(String),
+    /// Progress of a running tool.
+    #[non_exhaustive]
+    Progress {
+        /// What to show, such as a piece of a command's output.
+        text: String,
+        /// The id of the tool call.
+        call_id: String,
+    },
+    /// A file was changed.
+    #[non_exhaustive]
+    Diff {
+        /// A unified diff, which names the file.
+        text: String,
+        /// The id of the tool call.
+        call_id: String,
+    },
     /// A note was saved, changed or removed.
     Remembered(String),
     /// A skill was written, improved or proposed.
     Learnt(String),
     /// Something went wrong, and the agent carries on without it.
     Warning(String),
+}
+
+impl Notice {
+    /// A [`Notice::Progress`]. [`ToolContext::notify`] fills in the call's id.
+    pub fn progress(text: impl Into<String>) -> Self {
+        Self::Progress { text: text.into(), call_id: String::new() }
+    }
+
+    /// A [`Notice::Diff`]. [`ToolContext::notify`] fills in the call's id.
+    pub fn diff(text: impl Into<String>) -> Self {
+        Self::Diff { text: text.into(), call_id: String::new() }
+    }
+}
+
+// Derived, it would nest the fields of a struct variant under `text`.
+impl Serialize for Notice {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        let (kind, text, call_id) = match self {
+            Self::Progress { text, call_id } => ("progress", text, Some(call_id)),
+            Self::Diff { text, call_id } => ("diff", text, Some(call_id)),
+            Self::Remembered(text) => ("remembered", text, None),
+            Self::Learnt(text) => ("learnt", text, None),
+            Self::Warning(text) => ("warning", text, None),
+        };
+        let mut map = serializer.serialize_map(Some(2 + usize::from(call_id.is_some())))?;
+        map.serialize_entry("kind", kind)?;
+        map.serialize_entry("text", text)?;
+        if let Some(call_id) = call_id {
+            map.serialize_entry("call_id", call_id)?;
+        }
+        map.end()
+    }
 }
 
 /// Who is asking for a tool call, and the ways to reach them. Cheap to clone.
@@ -112,10 +157,12 @@ impl ToolContext {
     }
 
     /// Tells the user something.
-    pub fn notify(&self, notice: Notice) {
-        if let Some(notices) = &self.notices {
-            notices(notice);
+    pub fn notify(&self, mut notice: Notice) {
+        let Some(notices) = &self.notices else { return };
+        if let Notice::Progress { call_id, .. } | Notice::Diff { call_id, .. } = &mut notice {
+            *call_id = self.call_id.to_string();
         }
+        notices(notice);
     }
 
     /// Whether there is a person to ask.
@@ -147,5 +194,31 @@ impl fmt::Debug for ToolContext {
             .field("session", &self.session)
             .field("call_id", &self.call_id)
             .finish_non_exhaustive()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::{Value, json};
+
+    use super::*;
+
+    #[test]
+    fn progress_and_diffs_name_their_call() {
+        let (sender, seen) = std::sync::mpsc::channel();
+        let context = ToolContext::new("ana", "s")
+            .with_call_id("c1")
+            .with_notices(move |notice| sender.send(json!(notice)).unwrap());
+        for notice in [Notice::progress("a"), Notice::diff("b"), Notice::Warning("c".into())] {
+            context.notify(notice);
+        }
+        assert_eq!(
+            seen.try_iter().collect::<Vec<Value>>(),
+            [
+                json!({"kind": "progress", "text": "a", "call_id": "c1"}),
+                json!({"kind": "diff", "text": "b", "call_id": "c1"}),
+                json!({"kind": "warning", "text": "c"}),
+            ]
+        );
     }
 }

@@ -116,7 +116,7 @@ fn show(event: &Event, as_json: bool, detail: Detail) {
         Event::Subagent { event, .. } => show(event, as_json, detail),
         Event::Notice(Notice::Learnt(text)) => output::note(text),
         _ if detail < Detail::Full => {}
-        Event::ToolStarted(call) => output::note(output::fit(&super::describe(call), 120)),
+        Event::ToolStarted { call, .. } => output::note(output::fit(&super::describe(call), 120)),
         Event::Notice(Notice::Remembered(text)) => output::note(text),
         _ => {}
     }

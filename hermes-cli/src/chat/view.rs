@@ -49,11 +49,11 @@ impl TurnView {
                 self.thinking = true;
                 Vec::new()
             }
-            Event::Replied(_) if own => self.finish(),
+            Event::Replied { .. } if own => self.finish(),
             Event::Restart if own => {
                 [self.finish(), remark(DIM, "(that reply broke off; starting again)")].concat()
             }
-            Event::ToolStarted(call) => {
+            Event::ToolStarted { call, .. } => {
                 let description =
                     "  ".repeat(agents.matches('\n').count()) + &super::describe(&call);
                 self.running.push(Running {
@@ -75,12 +75,12 @@ impl TurnView {
                 [finished_call(&description, &result, elapsed), std::mem::take(&mut self.diffs)]
                     .concat()
             }
-            Event::Notice(Notice::Progress(text)) => {
+            Event::Notice(Notice::Progress { text, .. }) => {
                 let last = text.rsplit(['\n', '\r']).find(|line| !line.trim().is_empty());
                 self.progress = last.map_or_else(|| self.progress.clone(), one_line);
                 Vec::new()
             }
-            Event::Notice(Notice::Diff(diff)) => {
+            Event::Notice(Notice::Diff { text: diff, .. }) => {
                 self.diffs.extend(diff.lines().take(MAX_DIFF_LINES).map(diff_line));
                 let hidden = diff.lines().count().saturating_sub(MAX_DIFF_LINES);
                 self.diffs.extend(

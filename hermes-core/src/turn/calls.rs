@@ -132,7 +132,7 @@ async fn execute(
     turn: &Arc<TurnContext>,
     Checked { call, arguments }: Checked,
 ) -> (ToolCall, ToolResult, Duration) {
-    turn.events.emit(|| Event::ToolStarted(call.clone()));
+    turn.events.emit(|| Event::tool_started(call.clone()));
     let started = Instant::now();
     let span = tracing::info_span!(
         "execute_tool",

@@ -63,7 +63,7 @@ impl TurnContext {
 
     /// Tells the user something: as an event of this turn or, once it is over, through the session.
     pub(crate) fn notify(&self, notice: Notice) {
-        let is_progress = matches!(notice, Notice::Progress(_));
+        let is_progress = matches!(notice, Notice::Progress { .. });
         let running = lock(&self.notices)
             .as_mut()
             .map(|notices| notices.extend((!is_progress).then(|| notice.clone())));

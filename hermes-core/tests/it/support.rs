@@ -78,7 +78,7 @@ pub(crate) async fn until(turn: &mut Turn, wanted: impl Fn(&Event) -> bool) {
 }
 
 pub(crate) fn tool_started(event: &Event) -> bool {
-    matches!(event, Event::ToolStarted(_))
+    matches!(event, Event::ToolStarted { .. })
 }
 
 pub(crate) fn results(messages: &[Message]) -> Vec<&ToolResult> {

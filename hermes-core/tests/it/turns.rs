@@ -2,7 +2,7 @@
 
 use hermes_core::providers::testing::{ScriptedProvider, ScriptedReply};
 use hermes_core::providers::{ChatEvent, ProviderError, ProviderErrorKind, StopReason};
-use hermes_core::types::Usage;
+use hermes_core::types::{ToolCall, Usage};
 use hermes_core::{Agent, AgentErrorKind, Budget, Event, Message, Session, Turn, TurnEnd, tool_fn};
 
 use crate::support::*;
@@ -19,6 +19,17 @@ fn the_public_types_cross_threads() {
         hermes_core::AgentBuilder,
         hermes_core::SessionBuilder,
     )>();
+}
+
+#[test]
+fn the_usage_or_the_call_is_the_whole_data_of_its_event() {
+    use serde_json::json;
+
+    let (usage, call) = (Usage::new(10, 2), ToolCall::new("c1", "echo", "{}"));
+    let expected =
+        [json!({"type": "replied", "data": usage}), json!({"type": "tool_started", "data": call})];
+    let events = [Event::replied(usage), Event::tool_started(call)];
+    assert_eq!(events.map(|event| json!(event)), expected);
 }
 
 #[tokio::test]

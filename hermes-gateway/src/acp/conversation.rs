@@ -157,7 +157,7 @@ impl Conversation {
                     let mark = "\n\n*(The reply broke off, and starts again.)*\n\n";
                     self.editor.send(SessionUpdate::AgentMessageChunk(chunk(mark)));
                 }
-                Ok(Event::Replied(usage)) => {
+                Ok(Event::Replied { usage, .. }) => {
                     (*is_mid_reply, used) = (false, Some(usage.total_tokens()))
                 }
                 Ok(event) => self.show_work(self.session.id(), event),
@@ -175,7 +175,7 @@ impl Conversation {
     /// Shows what the session, or a sub-agent of it, does apart from speaking.
     fn show_work(&self, session: &SessionId, event: Event) {
         match event {
-            Event::ToolStarted(call) => self.start_call(session, &call),
+            Event::ToolStarted { call, .. } => self.start_call(session, &call),
             Event::ToolFinished { result, .. } => self.finish_call(session, &result),
             Event::Notice(
                 Notice::Remembered(text) | Notice::Learnt(text) | Notice::Warning(text),

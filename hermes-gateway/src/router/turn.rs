@@ -151,7 +151,7 @@ impl Visit<'_> {
                 }
                 Event::Restart => stream.text.clear(),
                 // What was said before the call stays, and the answer comes below any questions.
-                Event::ToolStarted(_) => {
+                Event::ToolStarted { .. } => {
                     let is_held_up =
                         stream.not_before > Instant::now() + stream.interval.unwrap_or_default();
                     if stream.draft.is_some() && stream.due.is_some() && !is_held_up {

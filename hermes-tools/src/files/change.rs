@@ -82,7 +82,7 @@ impl Files {
         diffs
             .iter()
             .filter(|diff| !diff.is_empty())
-            .for_each(|diff| context.notify(Notice::Diff(diff.clone())));
+            .for_each(|diff| context.notify(Notice::diff(diff.clone())));
         if let Some(FileWatcher(watch)) = context.extension() {
             let shown = changes.iter().filter_map(|change| self.as_text(change));
             shown.for_each(|change| watch(change, context));

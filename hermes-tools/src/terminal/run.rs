@@ -140,7 +140,7 @@ impl TerminalTools {
                 let rest = pending.split_off(pending.len() - bytes.len() + last + 1);
                 let lines = std::mem::replace(pending, rest);
                 context
-                    .notify(Notice::Progress(tools.presentable(&String::from_utf8_lossy(&lines))));
+                    .notify(Notice::progress(tools.presentable(&String::from_utf8_lossy(&lines))));
             }
         }
     }

@@ -131,7 +131,7 @@ impl Kind {
             Event::Text(delta) => Self::Text { delta },
             Event::Reasoning(delta) => Self::Reasoning { delta },
             Event::Restart => Self::Restart,
-            Event::ToolStarted(call) => {
+            Event::ToolStarted { call, .. } => {
                 let arguments = shown(&call.arguments);
                 let preview = gist(&arguments);
                 Self::ToolStarted { call_id: call.id, tool: call.name, preview, arguments }
@@ -143,8 +143,8 @@ impl Kind {
                 duration: elapsed.as_secs_f64(),
                 error: result.is_error,
             },
-            Event::Notice(Notice::Progress(delta)) => Self::ToolProgress { delta },
-            Event::Notice(Notice::Diff(text)) => notice("diff", text),
+            Event::Notice(Notice::Progress { text: delta, .. }) => Self::ToolProgress { delta },
+            Event::Notice(Notice::Diff { text, .. }) => notice("diff", text),
             Event::Notice(Notice::Remembered(text)) => notice("remembered", text),
             Event::Notice(Notice::Learnt(text)) => notice("learnt", text),
             Event::Notice(Notice::Warning(text)) => notice("warning", text),

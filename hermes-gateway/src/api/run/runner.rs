@@ -108,7 +108,7 @@ impl Runner {
                 }
                 event = turn.next() => match event {
                     Some(Ok(Event::Done(outcome))) => return Ok(outcome),
-                    Some(Ok(Event::Replied(usage))) => {
+                    Some(Ok(Event::Replied { usage, .. })) => {
                         progress.usage += usage;
                         None
                     }

@@ -74,7 +74,7 @@ async fn secrets_are_masked_in_output_but_not_in_the_command() {
     let command = "(printf 'a plain look'; sleep 0.1; echo 'ing value') | tee copy";
 
     assert_eq!(desk.call(json!({"command": command})).await["output"], "a [REDACTED_SECRET]");
-    assert_eq!(*notices.lock().unwrap(), [Notice::Progress("a [REDACTED_SECRET]\n".into())]);
+    assert_eq!(*notices.lock().unwrap(), [Notice::progress("a [REDACTED_SECRET]\n")]);
     assert_eq!(std::fs::read(desk.folder.path().join("copy")).unwrap(), b"a plain looking value\n");
     let started = desk.call(json!({"command": "cat copy", "background": true})).await;
     assert_eq!(desk.act("wait", &started).await["output"], "a [REDACTED_SECRET]");

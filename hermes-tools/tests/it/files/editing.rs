@@ -68,7 +68,7 @@ async fn a_patch_returns_a_diff_and_refuses_to_guess() {
     edit["replace_all"] = json!(true);
     let diff = "--- a/a\n+++ b/a\n@@ -1,2 +1,2 @@\n-x\n-x\n+y\n+y\n";
     assert_eq!(bench.ok("patch", edit).await["diff"], diff);
-    assert_eq!(*notices.lock().unwrap(), [Notice::Diff(diff.into())]);
+    assert_eq!(*notices.lock().unwrap(), [Notice::diff(diff)]);
 }
 
 #[tokio::test]

@@ -4,6 +4,8 @@ use std::any::Any;
 
 use hermes_memory::{MemoryError, MemoryErrorKind};
 use hermes_providers::ProviderError;
+use hermes_skills::{SkillError, SkillErrorKind};
+use hermes_tools::EnvError;
 use hermes_types::BoxError;
 
 /// Why an agent could not be built, or a session or turn failed.
@@ -13,7 +15,9 @@ use hermes_types::BoxError;
 pub struct AgentError {
     kind: AgentErrorKind,
     message: String,
+    /// The error that this one stands for, and has its message from.
     cause: Option<BoxError>,
+    source: Option<BoxError>,
 }
 
 /// The kinds of [`AgentError`].
@@ -26,6 +30,12 @@ pub enum AgentErrorKind {
     Provider,
     /// A store could not be read or written.
     Store,
+    /// The execution environment or its checkpoints failed. [`AgentError::env_error`] says how.
+    Env,
+    /// The agent could not be built.
+    Unavailable,
+    /// This user may not do that.
+    Denied,
     /// This user has no such session, or there is nothing to undo or retry.
     NotFound,
     /// A [`Hook`](crate::Hook) stopped a model call.
@@ -39,13 +49,19 @@ pub enum AgentErrorKind {
 impl AgentError {
     /// An error of the given kind.
     pub fn new(kind: AgentErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), cause: None }
+        Self { kind, message: message.into(), cause: None, source: None }
+    }
+
+    /// Keeps the cause.
+    pub fn with_source(mut self, source: impl Into<BoxError>) -> Self {
+        self.source = Some(source.into());
+        self
     }
 
     /// An error that shows as `cause` does, and keeps it.
     pub(crate) fn wrap(kind: AgentErrorKind, cause: impl Into<BoxError>) -> Self {
         let cause = cause.into();
-        Self { kind, message: cause.to_string(), cause: Some(cause) }
+        Self { kind, message: cause.to_string(), cause: Some(cause), source: None }
     }
 
     pub(crate) fn invalid(message: impl Into<String>) -> Self {
@@ -66,6 +82,16 @@ impl AgentError {
     pub fn memory_error(&self) -> Option<&MemoryError> {
         self.cause.as_ref()?.downcast_ref()
     }
+
+    /// The skill library's own error, if that failed or refused.
+    pub fn skill_error(&self) -> Option<&SkillError> {
+        self.cause.as_ref()?.downcast_ref()
+    }
+
+    /// The environment's own error, if the kind is [`AgentErrorKind::Env`].
+    pub fn env_error(&self) -> Option<&EnvError> {
+        self.cause.as_ref()?.downcast_ref()
+    }
 }
 
 impl std::fmt::Display for AgentError {
@@ -75,9 +101,12 @@ impl std::fmt::Display for AgentError {
 }
 
 impl std::error::Error for AgentError {
-    // The message already is the cause's, so a printed chain goes on from the cause's own source.
     fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
-        self.cause.as_ref()?.source()
+        match &self.source {
+            Some(source) => Some(&**source),
+            // The message already is the cause's, so a printed chain goes on from its source.
+            None => self.cause.as_ref()?.source(),
+        }
     }
 }
 
@@ -96,8 +125,46 @@ impl From<MemoryError> for AgentError {
     }
 }
 
+impl From<SkillError> for AgentError {
+    fn from(error: SkillError) -> Self {
+        let kind = match error.kind() {
+            SkillErrorKind::NotFound => AgentErrorKind::NotFound,
+            SkillErrorKind::Invalid => AgentErrorKind::Invalid,
+            SkillErrorKind::Denied => AgentErrorKind::Denied,
+            _ => AgentErrorKind::Store,
+        };
+        Self::wrap(kind, error)
+    }
+}
+
+impl From<EnvError> for AgentError {
+    fn from(error: EnvError) -> Self {
+        Self::wrap(AgentErrorKind::Env, error)
+    }
+}
+
 /// What a panic said.
 pub(crate) fn panic_message(panic: &(dyn Any + Send)) -> &str {
     let owned = panic.downcast_ref::<String>().map(String::as_str);
     owned.or_else(|| panic.downcast_ref::<&str>().copied()).unwrap_or("no message")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::error::Error;
+
+    use super::*;
+
+    #[test]
+    fn a_given_source_is_next_in_the_chain() {
+        let error = AgentError::new(AgentErrorKind::Unavailable, "no agent").with_source("no key");
+        assert_eq!(error.source().unwrap().to_string(), "no key");
+    }
+
+    #[test]
+    fn a_refused_skill_is_denied() {
+        let error = AgentError::from(SkillError::new(SkillErrorKind::Denied, "not yours"));
+        assert_eq!(error.kind(), AgentErrorKind::Denied);
+        assert_eq!(error.skill_error().map(SkillError::kind), Some(SkillErrorKind::Denied));
+    }
 }

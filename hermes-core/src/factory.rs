@@ -54,7 +54,8 @@ pub struct Reloading {
 }
 
 impl Reloading {
-    /// A factory that calls `build` for each new agent.
+    /// A factory that calls `build` for each new agent. An [`AgentError`] from it is passed on as
+    /// it is, and any other error is of the kind [`AgentErrorKind::Unavailable`].
     pub fn new<F, E>(build: impl Fn() -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Agent, E>> + Send + 'static,
@@ -68,7 +69,10 @@ impl Reloading {
     }
 
     async fn build(&self) -> Result<Agent, AgentError> {
-        (self.build)().await.map_err(|cause| AgentError::wrap(AgentErrorKind::Invalid, cause))
+        (self.build)().await.map_err(|cause| match cause.downcast::<AgentError>() {
+            Ok(error) => *error,
+            Err(cause) => AgentError::wrap(AgentErrorKind::Unavailable, cause),
+        })
     }
 }
 

@@ -5,6 +5,7 @@ use std::fmt;
 
 use hermes_core::providers::{ProviderError, ProviderErrorKind};
 use hermes_core::types::BoxError;
+use hermes_core::{AgentError, AgentErrorKind};
 
 use crate::meter::CapReached;
 
@@ -27,7 +28,7 @@ pub enum EvolveErrorKind {
     Unavailable,
     /// A cap on calls or cost is reached. The search stops, and gives its best so far.
     CapReached,
-    /// A service refused the key, or the account is out of credit. The run ends.
+    /// A service refused the key, the account is out of credit, or a rule forbids it. The run ends.
     Denied,
     /// A file could not be read or written, or is in use. The run ends.
     Storage,
@@ -79,14 +80,13 @@ impl From<ProviderError> for EvolveError {
     }
 }
 
-impl From<hermes_core::AgentError> for EvolveError {
-    fn from(error: hermes_core::AgentError) -> Self {
-        let kind = match error.provider_error() {
-            Some(error) => kind_of(error),
-            None if error.kind() == hermes_core::AgentErrorKind::Invalid => {
-                EvolveErrorKind::Invalid
-            }
-            None => EvolveErrorKind::Unavailable,
+impl From<AgentError> for EvolveError {
+    fn from(error: AgentError) -> Self {
+        let kind = match (error.provider_error(), error.kind()) {
+            (Some(error), _) => kind_of(error),
+            (None, AgentErrorKind::Invalid) => EvolveErrorKind::Invalid,
+            (None, AgentErrorKind::Denied) => EvolveErrorKind::Denied,
+            (None, _) => EvolveErrorKind::Unavailable,
         };
         Self::new(kind, error.to_string()).with_source(error)
     }

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
-use hermes_tools::{Checkpoint, Checkpoints, EnvError, EnvErrorKind, Shells};
+use hermes_tools::{Checkpoint, Checkpoints, Shells};
 use hermes_types::Message;
 
 use crate::layer::{Layer, TurnReport};
-use crate::session::SessionContext;
+use crate::session::{Journal, SessionContext};
 use crate::turn::TurnContext;
-use crate::{Agent, AgentBuilder, Session};
+use crate::{Agent, AgentBuilder, AgentError, Session};
 
 /// The session's list of files that were rolled back since the model last heard from the user.
 const ROLLED_BACK: &str = "rolled_back";
@@ -30,26 +30,28 @@ impl Agent {
 
 impl Session {
     /// The turns of this session that changed files, the newest first.
-    pub async fn checkpoints(&self) -> Result<Vec<Checkpoint>, EnvError> {
-        self.saved()?.0.list(self.user(), self.id()).await
+    pub async fn checkpoints(&self) -> Result<Vec<Checkpoint>, AgentError> {
+        Ok(self.saved()?.0.list(self.user(), self.id()).await?)
     }
 
     /// Undoes the file changes of the newest `count` of [`checkpoints`](Self::checkpoints), and
-    /// returns the paths concerned. It waits for a running turn. The conversation stays, and the
-    /// model is told with the next message.
-    pub async fn rollback(&self, count: usize) -> Result<Vec<String>, EnvError> {
+    /// returns the paths concerned. It waits for a running turn, in any process. The conversation
+    /// stays, and the model is told with the next message. If storing that news fails, the files
+    /// have been restored all the same.
+    pub async fn rollback(&self, count: usize) -> Result<Vec<String>, AgentError> {
         let (checkpoints, shells) = self.saved()?;
-        let _between_turns = self.conversation.lock().await;
+        let mut journal = Journal::open(self).await?;
         let paths = checkpoints.rollback(shells, self.user(), self.id(), count).await?;
         let mut untold: Vec<String> = self.context.state(ROLLED_BACK).unwrap_or_default();
         untold.extend(paths.iter().take(20).cloned());
         self.context.set_state(ROLLED_BACK, Some(untold).filter(|paths| !paths.is_empty()));
+        journal.commit().await?;
         Ok(paths)
     }
 
-    fn saved(&self) -> Result<(&Checkpoints, &Shells), EnvError> {
+    fn saved(&self) -> Result<(&Checkpoints, &Shells), AgentError> {
         let agent = &self.context.agent;
-        let off = || EnvError::new(EnvErrorKind::Unavailable, "checkpoints are turned off");
+        let off = || AgentError::invalid("checkpoints are turned off");
         agent.checkpoints().zip(agent.shells()).ok_or_else(off)
     }
 }

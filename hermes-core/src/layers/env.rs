@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use hermes_skills::LoadedSkill;
-use hermes_tools::{Approvals, EnvError, FileTools, Shells, TerminalTools};
+use hermes_tools::{Approvals, FileTools, Shells, TerminalTools};
 use hermes_types::{
     BoxError, Message, Notice, SessionId, Tool, ToolContext, ToolError, ToolPolicy, UserId,
 };
@@ -74,12 +74,12 @@ impl Agent {
     /// Ends the background processes and MCP connections, and closes the workspaces. Call it before
     /// the program exits, so that a hosted sandbox is stopped and saved. A later tool call opens
     /// what it needs again.
-    pub async fn close_env(&self) -> Result<(), EnvError> {
+    pub async fn close_env(&self) -> Result<(), AgentError> {
         #[cfg(feature = "mcp")]
         futures::future::join_all(self.mcp_clients().iter().map(|client| client.close())).await;
         let Some(place) = self.place() else { return Ok(()) };
         place.terminal.kill_all().await;
-        place.shells.close().await
+        Ok(place.shells.close().await?)
     }
 
     fn place(&self) -> Option<&Place> {

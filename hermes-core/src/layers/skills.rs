@@ -14,7 +14,7 @@ use crate::layer::{Layer, PromptContext, Section, Slot, TurnReport};
 use crate::session::SessionContext;
 use crate::toolbox::Toolbox;
 use crate::turn::TurnContext;
-use crate::{Agent, AgentBuilder, AgentError, AgentErrorKind, Session, TurnEnd, lock};
+use crate::{Agent, AgentBuilder, AgentError, Session, TurnEnd, lock};
 
 pub(crate) const VIEW: &str = "skill_view";
 pub(crate) const MANAGE: &str = "skill_manage";
@@ -89,7 +89,7 @@ impl Agent {
 
 impl Session {
     /// `message` with the text of a skill attached, ready to [`send`](Self::send). This is what
-    /// `/SKILL-NAME` does. An unknown name is [`AgentErrorKind::NotFound`].
+    /// `/SKILL-NAME` does. An unknown name is [`NotFound`](crate::AgentErrorKind::NotFound).
     pub async fn attach_skill(
         &self,
         name: &str,
@@ -104,17 +104,6 @@ impl Session {
         let message =
             if is_blank { message.with_part(Text::new(format!("/{name}"))) } else { message };
         Ok(message.with_part(Text::injected(format!("\n\n{}", instruction(&loaded)))))
-    }
-}
-
-impl From<SkillError> for AgentError {
-    fn from(error: SkillError) -> Self {
-        let kind = match error.kind() {
-            SkillErrorKind::NotFound => AgentErrorKind::NotFound,
-            SkillErrorKind::Invalid | SkillErrorKind::Denied => AgentErrorKind::Invalid,
-            _ => AgentErrorKind::Store,
-        };
-        Self::wrap(kind, error)
     }
 }
 
@@ -186,7 +175,7 @@ impl Layer for SkillLayer {
                         (catalog.omitted > 0).then(|| (session.id.clone(), index));
                 }
                 Err(error) => {
-                    if error.kind() == hermes_skills::SkillErrorKind::Unavailable {
+                    if error.kind() == SkillErrorKind::Unavailable {
                         prompt.note_outage();
                     }
                     session.notify(Notice::Warning(format!("No skills are offered: {error}")))

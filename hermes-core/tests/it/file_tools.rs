@@ -1,6 +1,7 @@
+use hermes_core::memory::InMemorySessions;
 use hermes_core::providers::testing::{ScriptedProvider, ScriptedReply};
-use hermes_core::tools::{Checkpoints, LocalEnv};
-use hermes_core::{Agent, Delegation};
+use hermes_core::tools::{Checkpoints, EnvError, EnvErrorKind, LocalEnv};
+use hermes_core::{Agent, AgentErrorKind, Delegation};
 use serde_json::json;
 
 #[tokio::test]
@@ -33,6 +34,36 @@ async fn a_turn_is_rolled_back_with_what_its_sub_agent_did() {
 
     session.send("And now?").await.unwrap();
     assert!(model.requests().pop().unwrap().messages.pop().unwrap().text().contains("rolled back"));
+}
+
+#[tokio::test]
+async fn the_model_hears_of_a_rollback_after_a_restart() {
+    let [work, store] = [(); 2].map(|()| tempfile::tempdir().unwrap());
+    let write = ScriptedReply::call("write_file", json!({"path": "new", "content": "a"}));
+    let model = ScriptedProvider::new([write, "done".into(), "I see".into()]);
+    let agent = Agent::builder(model.clone())
+        .sessions(InMemorySessions::new())
+        .checkpoints(Checkpoints::new(store.path()))
+        .env(LocalEnv::new(work.path()))
+        .build()
+        .unwrap();
+    let session = agent.session().start().await.unwrap();
+    let error = session.rollback(1).await.unwrap_err();
+    assert_eq!(error.kind(), AgentErrorKind::Env);
+    assert_eq!(error.env_error().map(EnvError::kind), Some(EnvErrorKind::NotFound));
+
+    session.send("Write it").await.unwrap();
+    session.rollback(1).await.unwrap();
+    let id = session.id().clone();
+    drop(session);
+    agent.session().resume(id).await.unwrap().send("And now?").await.unwrap();
+    assert!(model.requests().pop().unwrap().messages.pop().unwrap().text().contains("rolled back"));
+}
+
+#[tokio::test]
+async fn without_checkpoints_a_rollback_is_invalid() {
+    let session = crate::support::start(Agent::builder(ScriptedProvider::new(["unused"]))).await;
+    assert_eq!(session.rollback(1).await.unwrap_err().kind(), AgentErrorKind::Invalid);
 }
 
 #[tokio::test]

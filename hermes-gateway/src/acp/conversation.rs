@@ -125,7 +125,10 @@ impl Conversation {
         let Some(name) = name else { return Ok(message) };
         match self.session.attach_skill(name, message.clone()).await {
             Err(error)
-                if matches!(error.kind(), AgentErrorKind::NotFound | AgentErrorKind::Invalid) =>
+                if matches!(
+                    error.kind(),
+                    AgentErrorKind::NotFound | AgentErrorKind::Invalid | AgentErrorKind::Denied
+                ) =>
             {
                 Ok(message)
             }

@@ -229,7 +229,7 @@ fn failure(error: impl Into<hermes_core::AgentError>) -> Error {
     let error = error.into();
     let code = match error.kind() {
         AgentErrorKind::NotFound => ErrorCode::RESOURCE_NOT_FOUND,
-        AgentErrorKind::Invalid => ErrorCode::INVALID_PARAMS,
+        AgentErrorKind::Invalid | AgentErrorKind::Denied => ErrorCode::INVALID_PARAMS,
         _ => ErrorCode::INTERNAL_ERROR,
     };
     Error::new(code, error.to_string())

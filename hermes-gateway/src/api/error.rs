@@ -167,8 +167,8 @@ impl From<hermes_core::AgentError> for ApiError {
         match error.kind() {
             AgentErrorKind::Invalid => Self::invalid(error),
             AgentErrorKind::NotFound => Self::not_found(error),
-            AgentErrorKind::Vetoed => Self::forbidden(error),
-            AgentErrorKind::Store => Self::unavailable(error),
+            AgentErrorKind::Vetoed | AgentErrorKind::Denied => Self::forbidden(error),
+            AgentErrorKind::Store | AgentErrorKind::Unavailable => Self::unavailable(error),
             AgentErrorKind::Provider | AgentErrorKind::BadReply => {
                 Self::new(StatusCode::BAD_GATEWAY, "model_error", error)
             }

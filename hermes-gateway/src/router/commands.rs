@@ -143,7 +143,7 @@ impl Visit<'_> {
                 Err(error)
                     if matches!(
                         error.kind(),
-                        AgentErrorKind::NotFound | AgentErrorKind::Invalid
+                        AgentErrorKind::NotFound | AgentErrorKind::Invalid | AgentErrorKind::Denied
                     ) => {}
                 found => return Ok(found?),
             }

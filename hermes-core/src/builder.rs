@@ -74,6 +74,7 @@ impl AgentBuilder {
     }
 
     /// Adds to the list that was given to [`toolsets`](Self::toolsets), if one was.
+    #[doc(hidden)]
     pub fn more_toolsets(mut self, toolsets: impl IntoIterator<Item = impl Into<String>>) -> Self {
         if let Some(listed) = &mut self.parts.tool_rules.toolsets {
             listed.extend(names(toolsets));

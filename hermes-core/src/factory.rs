@@ -33,6 +33,7 @@ impl AgentFactory for Agent {
 }
 
 #[async_trait]
+#[deny(clippy::missing_trait_methods)]
 impl<F: AgentFactory + ?Sized> AgentFactory for Arc<F> {
     async fn agent(&self) -> Result<Agent, AgentError> {
         (**self).agent().await

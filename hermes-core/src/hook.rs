@@ -1,6 +1,7 @@
 //! Hooks around model calls and tool calls.
 
 use std::panic::AssertUnwindSafe;
+use std::sync::Arc;
 
 use async_trait::async_trait;
 use futures::FutureExt;
@@ -59,6 +60,44 @@ pub trait Hook: Send + Sync {
         context: &ToolContext,
     ) -> Result<(), Veto> {
         Ok(())
+    }
+}
+
+#[async_trait]
+#[deny(clippy::missing_trait_methods)]
+impl<T: Hook + ?Sized> Hook for Arc<T> {
+    async fn before_model(
+        &self,
+        request: &mut ChatRequest,
+        context: &ToolContext,
+    ) -> Result<(), Veto> {
+        (**self).before_model(request, context).await
+    }
+
+    async fn after_model(
+        &self,
+        response: &mut ChatResponse,
+        context: &ToolContext,
+    ) -> Result<(), Veto> {
+        (**self).after_model(response, context).await
+    }
+
+    async fn before_tool(
+        &self,
+        call: &ToolCall,
+        arguments: &mut Value,
+        context: &ToolContext,
+    ) -> Result<(), Veto> {
+        (**self).before_tool(call, arguments, context).await
+    }
+
+    async fn after_tool(
+        &self,
+        call: &ToolCall,
+        result: &mut ToolResult,
+        context: &ToolContext,
+    ) -> Result<(), Veto> {
+        (**self).after_tool(call, result, context).await
     }
 }
 

@@ -1,5 +1,7 @@
 //! Asking the person behind a session.
 
+use std::sync::Arc;
+
 use async_trait::async_trait;
 
 use crate::{SessionId, UserId};
@@ -15,6 +17,18 @@ pub trait Approver: Send + Sync {
     /// Asks a question for the `clarify` tool. `None`, the default, means that nobody answered.
     async fn ask(&self, _question: &Question) -> Option<String> {
         None
+    }
+}
+
+#[async_trait]
+#[deny(clippy::missing_trait_methods)]
+impl<T: Approver + ?Sized> Approver for Arc<T> {
+    async fn approve(&self, request: &ApprovalRequest) -> Approval {
+        (**self).approve(request).await
+    }
+
+    async fn ask(&self, question: &Question) -> Option<String> {
+        (**self).ask(question).await
     }
 }
 

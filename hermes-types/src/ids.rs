@@ -76,7 +76,8 @@ impl Scope {
         Self::User(user.into())
     }
 
-    /// The user, unless the scope is shared.
+    /// The user. It is `None` for [`Shared`](Self::Shared) alone: any scope that is added later
+    /// belongs to a user.
     pub fn user_id(&self) -> Option<&UserId> {
         match self {
             Self::Shared => None,
@@ -86,7 +87,10 @@ impl Scope {
 
     /// Whether something that belongs to `user` is within this scope.
     pub fn covers(&self, user: &UserId) -> bool {
-        self.user_id().is_none_or(|own| own == user)
+        match self {
+            Self::Shared => true,
+            Self::User(own) => own == user,
+        }
     }
 }
 

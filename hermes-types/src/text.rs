@@ -25,6 +25,7 @@ pub fn preview(text: &str, max_chars: usize) -> Cow<'_, str> {
 }
 
 /// The two ends of `text`, at most `max_bytes` together, or `None` if all of it fits.
+#[doc(hidden)]
 pub fn head_and_tail(text: &str, max_bytes: usize) -> Option<(&str, &str)> {
     if text.len() <= max_bytes {
         return None;

@@ -105,7 +105,7 @@ impl ToolPolicy {
 }
 
 /// What a tool returns. A `String` or a JSON value converts into one.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 #[non_exhaustive]
 pub struct ToolOutput {
     /// What the model reads.

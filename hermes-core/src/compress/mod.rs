@@ -24,7 +24,7 @@ use crate::turn::TurnContext;
 use crate::{AgentError, AgentErrorKind, Event, Session, lock};
 
 /// When a long conversation is shortened.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Compression {
     /// Whether it happens by itself. If not, a conversation that outgrows the context fails until

@@ -20,7 +20,7 @@ const RESULT_TOKENS: (usize, usize) = (100, 25_000);
 const MAX_SCALE: f64 = 4.0;
 
 /// How full a session's context is.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct ContextUse {
     /// About how many tokens the next request holds.

@@ -27,7 +27,7 @@ const BRIEFING: &str = "You are a sub-agent with one task. Nobody can answer que
 Your final reply is all that the agent who sent you will see, so put your findings in it.";
 
 /// How far an agent may hand work to sub-agents. They all draw on the turn's one budget.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Delegation {
     /// How many levels of sub-agents there may be. The default, 1, lets none of them delegate.
@@ -94,10 +94,10 @@ impl Layer for Delegation {
         if session.options.ancestors.len() >= self.max_depth {
             return Vec::new();
         }
-        let settings = *self;
+        let settings = self.clone();
         let description = "Hand work to sub-agents, who see none of this conversation and return a summary. Give one `goal`, or `tasks` to run in parallel.";
         let tool = tool_fn(TOOL, description, move |arguments, context| {
-            delegate(settings, arguments, context)
+            delegate(settings.clone(), arguments, context)
         });
         vec![Arc::new(tool.with_policy(ToolPolicy::default().with_toolset("delegation")))]
     }
@@ -168,6 +168,7 @@ async fn delegate(
         inherited.retain(|name| wanted.contains(name) || name == crate::compress::results::TOOL);
     }
 
+    let budget = Budget { time: settings.max_time, ..Budget::calls(settings.max_model_calls) };
     let runs = jobs.into_iter().enumerate().map(|(index, job)| {
         let may_delegate = job.role.or(role) == Some(JobRole::Orchestrator);
         let tools =
@@ -177,7 +178,7 @@ async fn delegate(
             .flatten()
             .collect::<Vec<_>>()
             .join("\n\n");
-        async move { (index, run_child(settings, parent, task, tools).await) }
+        async move { (index, run_child(budget, parent, task, tools).await) }
     });
     let runs: Vec<_> = runs.collect();
     let mut outcomes: Vec<_> =
@@ -190,7 +191,7 @@ async fn delegate(
 }
 
 async fn run_child(
-    settings: Delegation,
+    budget: Budget,
     parent: &TurnContext,
     task: String,
     tools: Vec<String>,
@@ -200,7 +201,6 @@ async fn run_child(
     if parent.work.is_cancelled() {
         return Err(not_started(TurnEnd::Cancelled));
     }
-    let budget = Budget { time: settings.max_time, ..Budget::calls(settings.max_model_calls) };
     let meter = parent.meter.child(budget).map_err(|limit| not_started(TurnEnd::Budget(limit)))?;
     let from = &parent.session;
     let mut builder = from.agent.session().user(from.user.clone());

@@ -47,11 +47,6 @@ impl Agent {
         Some(&self.place()?.shells)
     }
 
-    /// The rules for risky commands, if the agent has an environment.
-    pub fn approvals(&self) -> Option<&Approvals> {
-        self.layer::<Env>().filter(|env| env.place.is_some()).map(|env| &env.approvals)
-    }
-
     /// Reads a whole file of the environment, to hand it to `user`. What the `read_file` tool would
     /// refuse that user is refused, and so is a file of over `max_bytes`.
     pub async fn read_file(

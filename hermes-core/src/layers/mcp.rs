@@ -26,7 +26,7 @@ impl AgentBuilder {
 
 impl Agent {
     /// The clients of the servers that were given to [`AgentBuilder::mcp`].
-    pub fn mcp_clients(&self) -> &[McpClient] {
+    pub(crate) fn mcp_clients(&self) -> &[McpClient] {
         self.layer::<Mcp>().map_or(&[], |mcp| &mcp.0)
     }
 }

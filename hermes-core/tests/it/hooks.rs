@@ -1,5 +1,8 @@
 //! Hooks that change and veto.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
 use hermes_core::providers::testing::{ScriptedProvider, ScriptedReply};
 use hermes_core::providers::{ChatRequest, ChatResponse};
 use hermes_core::types::testing::ScriptedTool;
@@ -138,4 +141,23 @@ async fn the_text_of_an_interrupted_reply_goes_through_the_hooks_too() {
     until(&mut turn, |event| matches!(event, Event::Text(_))).await;
     turn.cancel();
     assert_eq!(turn.outcome().await.unwrap().text, "polite");
+}
+
+#[tokio::test]
+async fn a_shared_hook_can_be_read_after_the_turn() {
+    #[derive(Default)]
+    struct Counting(AtomicUsize);
+
+    #[async_trait]
+    impl Hook for Counting {
+        async fn after_model(&self, _: &mut ChatResponse, _: &ToolContext) -> Result<(), Veto> {
+            self.0.fetch_add(1, Ordering::SeqCst);
+            Ok(())
+        }
+    }
+
+    let hook = Arc::new(Counting::default());
+    let session = start(Agent::builder(ScriptedProvider::new(["Hi"])).hook(hook.clone())).await;
+    session.send("hello").await.unwrap();
+    assert_eq!(hook.0.load(Ordering::SeqCst), 1);
 }

@@ -57,7 +57,7 @@ impl McpService {
 
     /// Offers `session_search`.
     pub fn sessions(self, store: impl SessionStore + 'static) -> Self {
-        self.tool(Recall::tool(Arc::new(store)))
+        self.tool(Recall::tool(store))
     }
 
     /// Offers `skills_list` and `skill_view`, and for writing, `skill_manage`, whose every change

@@ -39,6 +39,7 @@ struct InUse {
 }
 
 #[async_trait::async_trait]
+#[deny(clippy::missing_trait_methods)]
 impl AgentFactory for InUse {
     async fn agent(&self) -> Result<Agent, hermes_core::AgentError> {
         let agent = self.factory.agent().await?;

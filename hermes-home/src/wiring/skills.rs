@@ -103,8 +103,7 @@ impl Home {
 
     /// The curator's settings, also where `curator.enabled` keeps it from starting by itself.
     pub fn curator(&self) -> Result<Curator, HomeError> {
-        let mut curator = Curator::default();
-        curator.report_dir = Some(self.dir().join("logs/curator"));
+        let mut curator = Curator::default().with_report_dir(self.dir().join("logs/curator"));
         for (key, unit, value) in [
             ("curator.interval_hours", HOUR, &mut curator.interval),
             ("curator.min_idle_hours", HOUR, &mut curator.min_idle),

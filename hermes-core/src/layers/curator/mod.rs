@@ -26,7 +26,7 @@ const HOUR: Duration = Duration::from_secs(60 * 60);
 ///
 /// A run saves a snapshot, ages unused skills, and lets a model patch, merge or archive the rest.
 /// It touches only unpinned skills that the agent alone wrote, and deletes nothing.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Curator {
     /// The time between runs. The default is 7 days.
@@ -54,6 +54,31 @@ impl Default for Curator {
 }
 
 impl Curator {
+    /// Sets [`interval`](Self::interval).
+    pub fn with_interval(self, interval: Duration) -> Self {
+        Self { interval, ..self }
+    }
+
+    /// Sets [`min_idle`](Self::min_idle).
+    pub fn with_min_idle(self, min_idle: Duration) -> Self {
+        Self { min_idle, ..self }
+    }
+
+    /// Sets [`ageing`](Self::ageing).
+    pub fn with_ageing(self, ageing: Ageing) -> Self {
+        Self { ageing, ..self }
+    }
+
+    /// Sets [`max_model_calls`](Self::max_model_calls).
+    pub fn with_max_model_calls(self, max_model_calls: u32) -> Self {
+        Self { max_model_calls, ..self }
+    }
+
+    /// Sets [`report_dir`](Self::report_dir).
+    pub fn with_report_dir(self, report_dir: impl Into<PathBuf>) -> Self {
+        Self { report_dir: Some(report_dir.into()), ..self }
+    }
+
     /// Runs now, whether or not a run is due. The review is made by `reviewer`'s model, and left
     /// out without one. On [`Skills::dry_run`] it reports what it would do, and writes nothing.
     pub async fn run(

@@ -10,7 +10,7 @@ use serde::Serialize;
 const FORMAT: u32 = 1;
 
 /// What a run of the curator did or, in a dry run, would do. It displays as Markdown.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct CuratorReport {
     format: u32,
@@ -34,7 +34,17 @@ pub struct CuratorReport {
 
 impl CuratorReport {
     pub(super) fn new(snapshot: String, dry_run: bool) -> Self {
-        Self { format: FORMAT, snapshot, dry_run, ..Self::default() }
+        Self {
+            format: FORMAT,
+            dry_run,
+            snapshot,
+            aged: Vec::new(),
+            changes: Vec::new(),
+            refused: Vec::new(),
+            review: None,
+            problems: Vec::new(),
+            path: None,
+        }
     }
 
     pub(super) fn is_eventful(&self) -> bool {

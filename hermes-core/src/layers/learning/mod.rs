@@ -24,7 +24,7 @@ const FLAG: &str = "flag_lesson";
 const MEMORY: &str = "memory";
 
 /// When the agent reviews a turn for something to keep, and what a review may use.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Learning {
     /// A turn with this many tool calls is reviewed. The default is 5.

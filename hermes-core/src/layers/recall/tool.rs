@@ -58,7 +58,8 @@ struct Past {
 impl Recall {
     /// The `session_search` tool by itself, for use outside an agent. Each call sees the
     /// conversations of its own user.
-    pub fn tool(store: Arc<dyn SessionStore>) -> FnTool {
+    pub fn tool(store: impl SessionStore + 'static) -> FnTool {
+        let store: Arc<dyn SessionStore> = Arc::new(store);
         let description = "Search past conversations with this user. Give session_id to read one, \
                            or no arguments to list recent ones.";
         let run = move |arguments, context: ToolContext| {

@@ -28,8 +28,7 @@ impl World {
         let dir = tempfile::tempdir().unwrap();
         let now = Arc::new(Mutex::new(SystemTime::UNIX_EPOCH + 20_000 * DAY));
         let library = Skills::new(SkillFolder::open(dir.path().join("skills")).unwrap());
-        let mut curator = Curator::default();
-        curator.report_dir = Some(dir.path().join("reports"));
+        let curator = Curator::default().with_report_dir(dir.path().join("reports"));
         let clock = now.clone();
         let agent = Agent::builder(ScriptedProvider::from_fn(|_| "Hello.".into()))
             .auxiliary(Task::Curator, reviewer.clone())

@@ -123,6 +123,7 @@ struct Agents {
 }
 
 #[async_trait::async_trait]
+#[deny(clippy::missing_trait_methods)]
 impl AgentFactory for Agents {
     async fn agent(&self) -> Result<Agent, hermes_core::AgentError> {
         self.own.agent().await

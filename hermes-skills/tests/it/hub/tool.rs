@@ -1,7 +1,5 @@
 //! The agent's way to the hub.
 
-use std::sync::Arc;
-
 use hermes_skills::hub::Tap;
 use hermes_types::testing::ScriptedApprover;
 use hermes_types::{Approval, Tool, ToolContext, ToolErrorKind, UserId};
@@ -18,15 +16,13 @@ async fn the_agent_installs_only_from_a_source_and_only_with_the_owners_approval
     library.hub.add_tap(&Tap::parse(dir.path().to_str().unwrap()).unwrap()).await.unwrap();
     let tool = library.hub.tool();
     let alone = ToolContext::new(UserId::owner(), "s");
-    let answering =
-        |approval| alone.clone().with_approver(Arc::new(ScriptedApprover::new(approval)));
+    let answering = |approval| alone.clone().with_approver(ScriptedApprover::new(approval));
 
     let found = tool.call(json!({"action": "search", "query": "tea"}), &alone).await.unwrap();
     let identifier =
         serde_json::from_str::<Value>(&found.content).unwrap()["skills"][0]["identifier"].take();
     let install = json!({"action": "install", "identifier": identifier});
-    let guest =
-        ToolContext::new("ana", "s").with_approver(Arc::new(ScriptedApprover::new(Approval::Once)));
+    let guest = ToolContext::new("ana", "s").with_approver(ScriptedApprover::new(Approval::Once));
     for (arguments, context) in [
         (install.clone(), alone.clone()),
         (install.clone(), answering(Approval::Deny)),

@@ -23,7 +23,7 @@ fn misjudged(
 
 fn context(session: &str, answer: Approval) -> (ToolContext, ScriptedApprover) {
     let approver = ScriptedApprover::new(answer);
-    (ToolContext::new(UserId::owner(), session).with_approver(Arc::new(approver.clone())), approver)
+    (ToolContext::new(UserId::owner(), session).with_approver(approver.clone()), approver)
 }
 
 #[test]
@@ -130,8 +130,7 @@ async fn an_answer_lasts_as_long_as_it_says() {
     {
         let approvals = Approvals::new();
         let (first, approver) = context("first", answer);
-        let second =
-            ToolContext::new(UserId::owner(), "second").with_approver(Arc::new(approver.clone()));
+        let second = ToolContext::new(UserId::owner(), "second").with_approver(approver.clone());
         for (command, context) in [("rm -r a", &first), ("rm -r b", &first), ("rm -r c", &second)] {
             approvals.check(command, None, context).await.unwrap();
         }
@@ -159,7 +158,7 @@ async fn always_is_saved_for_the_owner_and_narrowly_for_what_is_opaque() {
     let saved = Arc::new(Saved::default());
     let approvals = Approvals::new().with_store(saved.clone());
     let (owner, approver) = context("s", Approval::Always);
-    let guest = ToolContext::new("ana", "t").with_approver(Arc::new(approver));
+    let guest = ToolContext::new("ana", "t").with_approver(approver);
     approvals.check("git clean -f", None, &guest).await.unwrap();
     approvals.check("rm -r a", None, &owner).await.unwrap();
     approvals.check("$EDITOR *; ls", None, &owner).await.unwrap();
@@ -181,7 +180,7 @@ async fn no_answer_in_time_means_no() {
             Approval::Always
         }
     }
-    let context = ToolContext::new(UserId::owner(), "s").with_approver(Arc::new(Late));
+    let context = ToolContext::new(UserId::owner(), "s").with_approver(Late);
     let error = Approvals::new().check("rm -r a", None, &context).await.unwrap_err();
     assert!(error.to_string().contains("in time"));
 }

@@ -142,7 +142,7 @@ async fn risky_commands_need_approval_also_when_typed_into_a_shell() {
         assert_eq!(refused["exit_code"], -1);
     }
     let nobody = desk.context.clone();
-    desk.context = desk.context.with_approver(Arc::new(ScriptedApprover::new(Approval::Once)));
+    desk.context = desk.context.with_approver(ScriptedApprover::new(Approval::Once));
     let shell = desk.call(json!({"command": "bash", "background": true})).await;
     desk.context = nobody;
     let send =

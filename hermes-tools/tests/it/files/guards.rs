@@ -1,5 +1,3 @@
-use std::sync::Arc;
-
 use hermes_tools::{FileAccess, FileTools};
 use hermes_types::Approval;
 use hermes_types::testing::ScriptedApprover;
@@ -52,7 +50,7 @@ async fn some_files_need_more_than_a_call() {
 
     let hook = json!({"path": ".git/hooks/pre-commit", "content": "true"});
     bench.refused("write_file", hook.clone(), "nobody to ask").await;
-    bench.context = bench.context.with_approver(Arc::new(ScriptedApprover::new(Approval::Once)));
+    bench.context = bench.context.with_approver(ScriptedApprover::new(Approval::Once));
     bench.ok("write_file", hook).await;
 }
 

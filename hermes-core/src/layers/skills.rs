@@ -47,6 +47,9 @@ struct State {
     in_use: Vec<(String, SystemTime)>,
     /// Used in the last turn, and so the subject of a correction.
     last_used: Vec<String>,
+    /// What a newer version that shares the store has added.
+    #[serde(flatten)]
+    rest: serde_json::Map<String, serde_json::Value>,
 }
 
 impl State {
@@ -281,5 +284,20 @@ async fn record(session: &SessionContext, skills: &Skills, report: Option<&TurnR
         if let Err(error) = skills.record_use(&id, &observed).await {
             tracing::warn!(%error, skill = id, "the use of a skill was not recorded");
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn the_state_keeps_the_fields_of_a_newer_version() {
+        let stored = json!({"waiting": [["tea", SystemTime::UNIX_EPOCH]], "later": [1]});
+        let state: State = serde_json::from_value(stored.clone()).unwrap();
+        let saved = json!(state);
+        assert_eq!((&saved["waiting"], &saved["later"]), (&stored["waiting"], &stored["later"]));
     }
 }

@@ -121,7 +121,8 @@ impl SessionContext {
         notices.push(notice);
     }
 
-    /// A value that a layer keeps with the session.
+    /// A value that a layer keeps with the session. One that does not parse reads as absent, and is
+    /// then overwritten. So a value's shape never changes; a new shape gets a new key.
     pub(crate) fn state<T: DeserializeOwned>(&self, key: &str) -> Option<T> {
         T::deserialize(lock(&self.values).state.get(key)?).ok()
     }

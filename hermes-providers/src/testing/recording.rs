@@ -43,6 +43,8 @@ struct Failure {
     message: String,
     retry_after: Option<Duration>,
     context_length: Option<u32>,
+    #[serde(default)]
+    transient: Option<bool>,
 }
 
 impl From<&ProviderError> for Failure {
@@ -52,6 +54,7 @@ impl From<&ProviderError> for Failure {
             message: error.to_string(),
             retry_after: error.retry_after(),
             context_length: error.context_length(),
+            transient: Some(error.is_transient()),
         }
     }
 }
@@ -60,6 +63,7 @@ impl From<Failure> for ProviderError {
     fn from(failure: Failure) -> Self {
         let error = Self::new(failure.kind, failure.message);
         let error = failure.retry_after.into_iter().fold(error, Self::with_retry_after);
+        let error = failure.transient.into_iter().fold(error, Self::with_transient);
         failure.context_length.into_iter().fold(error, Self::with_context_length)
     }
 }

@@ -31,6 +31,17 @@ async fn replies_and_errors_come_back_for_their_requests_in_any_order() {
 }
 
 #[tokio::test]
+async fn an_error_that_was_not_transient_is_not_so_in_the_replay() {
+    let dir = tempfile::tempdir().unwrap();
+    let (path, request) = (dir.path().join("tape.jsonl"), ChatRequest::new(["One"]));
+    let error = ProviderError::new(ProviderErrorKind::Transport, "endless").with_transient(false);
+    let record = Record::create(ScriptedProvider::new([ScriptedReply::error(error)]), &path);
+    record.unwrap().complete(&request).await.unwrap_err();
+    let error = Replay::open(&path).unwrap().complete(&request).await.unwrap_err();
+    assert_eq!((error.kind(), error.is_transient()), (ProviderErrorKind::Transport, false));
+}
+
+#[tokio::test]
 async fn both_pass_the_conformance_suite() {
     let dir = tempfile::tempdir().unwrap();
     let path = dir.path().join("tape.jsonl");

@@ -90,9 +90,8 @@ pub(super) async fn place_skill(session: &SessionContext, loaded: &mut LoadedSki
     };
     // The folder on this machine means nothing there.
     loaded.dir = None;
-    let guest_tools = session.agent.0.tool_rules.guest_tools.as_ref();
-    let may_run =
-        session.user.is_owner() || guest_tools.is_some_and(|tools| tools.contains("terminal"));
+    let policy = ToolPolicy::default().with_toolset("terminal").with_owner_only();
+    let may_run = session.agent.0.tool_rules.allow("terminal", &policy, &session.user);
     let Some(skills) = skills_of(session).filter(|_| may_run && !loaded.files.is_empty()) else {
         return;
     };

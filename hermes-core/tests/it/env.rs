@@ -70,6 +70,15 @@ async fn a_skills_scripts_are_copied_to_a_remote_environment() {
     let agent = with_skill(&model, &env).build().unwrap();
     agent.session().user("ana").start().await.unwrap().send("deploy").await.unwrap();
     assert_eq!((&last_result(&model)["name"], env.file(&script)), (&json!("deploy"), None));
+
+    // Nor does the owner, with the terminal turned off.
+    let (model, env) = (view(), ScriptedEnv::new());
+    start(with_skill(&model, &env).disable_toolsets(["terminal"]))
+        .await
+        .send("deploy")
+        .await
+        .unwrap();
+    assert_eq!((&last_result(&model)["name"], env.file(&script)), (&json!("deploy"), None));
 }
 
 #[cfg(feature = "local")]

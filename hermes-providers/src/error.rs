@@ -55,7 +55,7 @@ impl ProviderError {
         }
     }
 
-    #[cfg(any(feature = "http", feature = "testing"))]
+    #[cfg(any(feature = "embedded", feature = "http", feature = "testing"))]
     pub(crate) fn bad_request(message: impl Into<String>) -> Self {
         Self::new(ProviderErrorKind::BadRequest, message)
     }

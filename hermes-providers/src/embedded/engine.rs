@@ -60,5 +60,5 @@ impl Engine {
 }
 
 fn cannot_load(folder: &Path, cause: &BoxError) -> ProviderError {
-    super::bad_request(format!("cannot load the model in {}: {cause}", folder.display()))
+    ProviderError::bad_request(format!("cannot load the model in {}: {cause}", folder.display()))
 }

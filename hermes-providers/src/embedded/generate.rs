@@ -12,7 +12,7 @@ use super::cache::Caches;
 use super::engine::Engine;
 use super::sampler::Sampler;
 use super::text::TextRun;
-use super::{bad_request, failed, grammar};
+use super::{failed, grammar};
 use crate::{ChatEvent, ChatRequest, ProviderError, ProviderErrorKind, StopReason, ToolChoice};
 
 /// The prompt is read in pieces of this many tokens, between which the work can be abandoned.
@@ -58,7 +58,9 @@ impl Job {
         let must_call = matches!(request.tool_choice, ToolChoice::Required | ToolChoice::Tool(_));
         let tools = callable(request);
         if must_call && tools.is_empty() {
-            return Err(bad_request("the tool choice asks for a tool that is not offered"));
+            return Err(ProviderError::bad_request(
+                "the tool choice asks for a tool that is not offered",
+            ));
         }
         if !tools.is_empty() && vocabulary.call_start.is_none() {
             let message = "this model cannot call tools: it has no <tool_call> token";
@@ -200,14 +202,15 @@ fn prompt(engine: &Engine, request: &ChatRequest, limit: u32) -> Result<Vec<u32>
         return Err(too_long(format!("{bytes} bytes")));
     }
     if request.messages.is_empty() {
-        return Err(bad_request("the request has no messages"));
+        return Err(ProviderError::bad_request("the request has no messages"));
     }
-    let text = engine
-        .template
-        .render(request, |text| engine.vocabulary.as_plain(text))
-        .map_err(|error| bad_request(format!("the model's chat template failed: {error}")))?;
+    let text = engine.template.render(request, |text| engine.vocabulary.as_plain(text)).map_err(
+        |error| ProviderError::bad_request(format!("the model's chat template failed: {error}")),
+    )?;
     match engine.vocabulary.encode(&text).map_err(failed)? {
-        tokens if tokens.is_empty() => Err(bad_request("the model's chat template gave no text")),
+        tokens if tokens.is_empty() => {
+            Err(ProviderError::bad_request("the model's chat template gave no text"))
+        }
         tokens if tokens.len() >= limit as usize => {
             Err(too_long(format!("{} tokens", tokens.len())))
         }

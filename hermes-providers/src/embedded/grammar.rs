@@ -5,7 +5,6 @@ use llguidance::Matcher;
 use llguidance::api::TopLevelGrammar;
 use serde_json::{Value, json};
 
-use super::bad_request;
 use super::vocabulary::Vocabulary;
 use crate::ProviderError;
 
@@ -53,7 +52,7 @@ fn compile(vocabulary: &Vocabulary, lark: String) -> Result<Matcher, ProviderErr
         Err(error) => {
             let error = error.to_string();
             let cause = hermes_types::text::preview(&error, 300);
-            Err(bad_request(format!("the schema cannot be enforced: {cause}")))
+            Err(ProviderError::bad_request(format!("the schema cannot be enforced: {cause}")))
         }
     }
 }

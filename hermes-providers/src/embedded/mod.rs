@@ -187,9 +187,5 @@ async fn off_thread<T: Send + 'static>(
 
 /// Nothing that goes wrong inside the process is helped by trying again, hence the kind.
 fn failed(cause: impl fmt::Display) -> ProviderError {
-    bad_request(format!("the embedded model failed: {cause}"))
-}
-
-fn bad_request(message: impl Into<String>) -> ProviderError {
-    ProviderError::new(ProviderErrorKind::BadRequest, message)
+    ProviderError::bad_request(format!("the embedded model failed: {cause}"))
 }

@@ -52,7 +52,7 @@ impl Agent {
         SessionBuilder::new(self.clone())
     }
 
-    /// What is known about the model that new sessions run on.
+    /// What the provider says about the model that new sessions run on.
     pub fn model(&self) -> ModelInfo {
         self.0.model.info()
     }

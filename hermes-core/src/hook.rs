@@ -20,6 +20,7 @@ use crate::error::panic_message;
 pub trait Hook: Send + Sync {
     /// Runs before each model call. Changes apply to this request alone and are not stored.
     /// A veto ends the turn with [`AgentErrorKind::Vetoed`](crate::AgentErrorKind::Vetoed).
+    /// In work beside the conversation, such as a summary, only that work fails.
     async fn before_model(
         &self,
         request: &mut ChatRequest,

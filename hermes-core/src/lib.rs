@@ -4,7 +4,7 @@
 //! its own tools and its own part of the prompt. A [`Session`] is one conversation with it.
 //!
 //! ```
-//! use hermes_core::{Agent, AgentError, Provider, ToolContext, ToolError, tool_fn};
+//! use hermes_core::{Agent, AgentError, Provider, ToolContext, ToolError, schemars, tool_fn};
 //!
 //! #[derive(serde::Deserialize, schemars::JsonSchema)]
 //! struct Order {
@@ -25,6 +25,21 @@
 //! ```
 //!
 //! Everything here runs on a tokio runtime with its timer enabled.
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `http` (default) | Models over HTTP |
+//! | `notes`, `sqlite`, `folder` (default) | Notes in files, sessions in SQLite, skills in a folder |
+//! | `local` (default) | Commands on this machine |
+//! | `embedded` | A small model that runs in the process |
+//! | `embeddings`, `embeddings-http` | Search by meaning, with a model in the process or over HTTP |
+//! | `honcho`, `openviking`, `mem0`, `hindsight`, `holographic`, `retaindb`, `byterover`, `supermemory` | That memory provider |
+//! | `postgres` | Notes, sessions and skills in PostgreSQL |
+//! | `docker`, `ssh`, `singularity`, `modal`, `daytona`, `sandbox` | That execution environment |
+//! | `web`, `mcp`, `hub` | The web tools, the tools of MCP servers, installing skills |
+//! | `testing` | The suites and doubles, in the module `testing` of each crate below this one |
 
 mod agent;
 mod background;

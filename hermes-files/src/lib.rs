@@ -15,6 +15,12 @@
 //! write_atomic(&path, old.format().encode(&new))?;
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `zones` | Time zone look-up for the other Hermes crates. Its functions are hidden |
 
 mod error;
 mod lock;

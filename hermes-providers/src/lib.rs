@@ -15,6 +15,14 @@
 //! println!("{} (cost: {:?})", reply.message.text(), reply.usage.cost_usd);
 //! # Ok(()) }
 //! ```
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `http` (default) | `HttpProvider` |
+//! | `embedded` | `Embedded`, a small model that runs in the process |
+//! | `testing` | The module `testing`: the suite, a scripted provider, and recording and replay |
 
 #[cfg(feature = "embedded")]
 mod embedded;

@@ -1,4 +1,8 @@
 //! Search terms and tolerant replacement for the Hermes crates.
+//!
+//! ```
+//! assert_eq!(hermes_text::keywords("Who bought the trains?"), ["buy", "train"]);
+//! ```
 
 mod diff;
 mod replace;

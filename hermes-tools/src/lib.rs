@@ -23,6 +23,17 @@
 //! # #[cfg(not(feature = "local"))]
 //! # fn main() {}
 //! ```
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `local` (default) | `LocalEnv`, and `SpawnRequest::start` for a backend of your own |
+//! | `docker`, `ssh`, `singularity`, `modal`, `daytona` | That backend |
+//! | `sandbox` | `SandboxEnv`, which confines commands on this machine |
+//! | `web` | `WebTools`: `web_search` and `web_extract` |
+//! | `mcp` | `McpClient`: the tools of MCP servers |
+//! | `testing` | The module `testing`: the suite for an [`ExecutionEnv`], and a scripted one |
 
 mod approval;
 mod checkpoints;

@@ -3,7 +3,7 @@
 //! A tool is a typed async function. Its JSON schema is derived from the argument type:
 //!
 //! ```
-//! use hermes_types::{Tool, ToolContext, ToolError, tool_fn};
+//! use hermes_types::{Tool, ToolContext, ToolError, schemars, tool_fn};
 //!
 //! #[derive(serde::Deserialize, schemars::JsonSchema)]
 //! struct Order {
@@ -18,6 +18,12 @@
 //! let tool = tool_fn("order_status", "Look up an order", order_status);
 //! assert_eq!(tool.spec().parameters["required"][0], "id");
 //! ```
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `testing` | The module `testing`: the suite for a [`Tool`], and a scripted tool and approver |
 
 mod approval;
 mod cancel;

@@ -1,4 +1,4 @@
-//! One history format for every provider. The serde form is stored, so fields are only added.
+//! One history format for every provider.
 
 use std::borrow::Cow;
 
@@ -31,6 +31,9 @@ impl Role {
 }
 
 /// One entry of a conversation.
+///
+/// The serde form is stored, so fields are only added. A store must still keep a format version of
+/// its own, since a [`Part`] of a kind that a later release adds fails to parse.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Message {

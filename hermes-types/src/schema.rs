@@ -12,6 +12,9 @@ use crate::ToolError;
 ///
 /// Subschemas are inlined, except those of a recursive type. An `Option` field is a field that is
 /// not required, and an enum without data is an `enum` list.
+///
+/// It serves the [`spec`](crate::Tool::spec) of a `Tool` that is implemented without
+/// [`tool_fn`](crate::tool_fn).
 pub fn schema_for<T: JsonSchema>() -> Value {
     let mut schema = SchemaSettings::draft2020_12()
         .with(|settings| {
@@ -91,6 +94,9 @@ fn drop_null(property: &mut Value) {
 }
 
 /// Reads a tool's arguments as `T`. The error names the field at fault.
+///
+/// It serves the [`call`](crate::Tool::call) of a `Tool` that is implemented without
+/// [`tool_fn`](crate::tool_fn).
 pub fn from_arguments<T: DeserializeOwned>(arguments: Value) -> Result<T, ToolError> {
     serde_path_to_error::deserialize(arguments).map_err(|error| {
         let cause = error.inner().to_string();

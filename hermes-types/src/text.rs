@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 
 /// A guess at how many tokens a model makes of `text`, for when no tokenizer is at hand.
-///
-/// It counts a quarter of a token for an ASCII letter or space, half for another ASCII character,
-/// and a third for each byte of any other character.
+/// The guess may change between releases.
 pub fn estimate_tokens(text: &str) -> usize {
+    // A quarter of a token for an ASCII letter or space, half for another ASCII character, and a
+    // third for each byte of any other character.
     let twelfths = text.bytes().map(|byte| match byte {
         b'a'..=b'z' | b'A'..=b'Z' | b' ' => 3,
         0x80.. => 4,

@@ -25,7 +25,7 @@ use crate::{AgentError, ContextUse, Outcome, Turn, lock};
 /// One user's conversation with an [`Agent`](crate::Agent). Clones are the same conversation.
 ///
 /// Turns on one session never interleave, even across processes: each waits for the one before.
-/// So do the other async methods.
+/// So do the methods that change it. Those that only read it go by this process's copy.
 #[derive(Clone)]
 pub struct Session {
     pub(crate) context: Arc<SessionContext>,
@@ -129,27 +129,35 @@ impl Session {
         *lock(&self.context.model) = model;
     }
 
-    /// What is known about the model that it runs on.
+    /// What the provider says about the model that it runs on.
     pub fn model(&self) -> ModelInfo {
         self.context.model().info()
     }
 
     /// The messages that the model is sent.
+    ///
+    /// As of the last turn through this handle or its clones; the store is not read.
     pub async fn messages(&self) -> Vec<Message> {
         self.conversation.lock().await.request.messages.clone()
     }
 
     /// The frozen system prompt.
+    ///
+    /// As of the last turn through this handle or its clones; the store is not read.
     pub async fn system_prompt(&self) -> String {
         self.conversation.lock().await.request.system.clone()
     }
 
     /// The tools that the model is offered.
+    ///
+    /// As of the last turn through this handle or its clones; the store is not read.
     pub async fn tools(&self) -> Vec<ToolSpec> {
         self.conversation.lock().await.request.tools.clone()
     }
 
     /// How full the model's context is.
+    ///
+    /// As of the last turn through this handle or its clones; the store is not read.
     pub async fn context_use(&self) -> ContextUse {
         self.conversation.lock().await.window.context_use(&self.context)
     }

@@ -19,6 +19,17 @@ fn the_public_types_cross_threads() {
         hermes_core::AgentBuilder,
         hermes_core::SessionBuilder,
     )>();
+    shared::<(
+        hermes_core::ToolContext,
+        hermes_core::ToolError,
+        ProviderError,
+        hermes_core::Reloading,
+    )>();
+    #[cfg(feature = "http")]
+    shared::<hermes_core::providers::HttpProvider>();
+
+    fn sent<T: Send>() {}
+    sent::<hermes_core::providers::ChatStream>();
 }
 
 #[test]

@@ -39,7 +39,7 @@ async fn main() -> Result<(), BoxError> {
     };
     let optimiser = Optimiser::new(ModelReflector::new(model.clone()), 40)
         .with_max_reflections(3)
-        .on_progress(|step| {
+        .with_progress(|step| {
             if !matches!(step, Progress::Evaluated(_)) {
                 println!("{step}");
             }

@@ -55,7 +55,7 @@ impl CronError {
 
     pub(crate) fn file(error: FileError) -> Self {
         match error.kind() {
-            FileErrorKind::Busy => Self::new(CronErrorKind::Busy, error),
+            FileErrorKind::Conflict => Self::new(CronErrorKind::Busy, error),
             _ => Self::new(CronErrorKind::Store, error),
         }
     }

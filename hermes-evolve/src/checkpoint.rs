@@ -57,15 +57,15 @@ impl Checkpoint {
         let name = path.display();
         let held = FileLock::try_acquire(path.with_added_extension("lock"));
         let held = held
-            .map_err(EvolveError::storage)?
-            .ok_or_else(|| EvolveError::storage(format!("another run is using {name}")))?;
-        let failed = |error| EvolveError::storage(FileError::io("write", path, error));
+            .map_err(EvolveError::store)?
+            .ok_or_else(|| EvolveError::store(format!("another run is using {name}")))?;
+        let failed = |error| EvolveError::store(FileError::io("write", path, error));
         let mut file = OpenOptions::new().create(true).append(true).open(path).map_err(failed)?;
-        let bytes = hermes_files::read_bytes(path, MAX_BYTES).map_err(EvolveError::storage)?;
+        let bytes = hermes_files::read_bytes(path, MAX_BYTES).map_err(EvolveError::store)?;
         let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
         let header = format!("{}\n", json!({"format": FORMAT}));
         let damaged = |line: usize| {
-            EvolveError::storage(format!("{name}, line {line}: damaged; remove it to start afresh"))
+            EvolveError::store(format!("{name}, line {line}: damaged; remove it to start afresh"))
         };
 
         let mut lines = bytes[..whole].split_inclusive(|&byte| byte == b'\n');
@@ -75,7 +75,7 @@ impl Checkpoint {
             None if header.as_bytes().starts_with(&bytes) => {}
             Some(Some(_)) => {
                 let message = format!("{name} is from a newer Hermes; upgrade to resume it");
-                return Err(EvolveError::storage(message));
+                return Err(EvolveError::store(message));
             }
             _ => return Err(damaged(1)),
         }
@@ -101,16 +101,16 @@ impl Checkpoint {
     }
 
     pub(crate) fn set(&self, key: &str, value: &impl Serialize) -> Result<(), EvolveError> {
-        let value = serde_json::to_value(value).map_err(EvolveError::storage)?;
+        let value = serde_json::to_value(value).map_err(EvolveError::store)?;
         let entry = Entry { key: key.into(), value };
         let mut journal = lock(&self.0);
         if let Some((path, file, _)) = &mut journal.file {
-            let line = serde_json::to_string(&entry).map_err(EvolveError::storage)? + "\n";
+            let line = serde_json::to_string(&entry).map_err(EvolveError::store)? + "\n";
             let written = file.metadata().and_then(|before| {
                 // Half a line would spoil the next one too.
                 file.write_all(line.as_bytes()).inspect_err(|_| drop(file.set_len(before.len())))
             });
-            written.map_err(|error| EvolveError::storage(FileError::io("write", path, error)))?;
+            written.map_err(|error| EvolveError::store(FileError::io("write", path, error)))?;
         }
         journal.values.insert(entry.key, entry.value);
         Ok(())

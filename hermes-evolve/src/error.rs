@@ -31,7 +31,7 @@ pub enum EvolveErrorKind {
     /// A service refused the key, the account is out of credit, or a rule forbids it. The run ends.
     Denied,
     /// A file could not be read or written, or is in use. The run ends.
-    Storage,
+    Store,
 }
 
 impl EvolveError {
@@ -59,8 +59,8 @@ impl EvolveError {
         Self::new(EvolveErrorKind::Unavailable, message.to_string())
     }
 
-    pub(crate) fn storage(message: impl fmt::Display) -> Self {
-        Self::new(EvolveErrorKind::Storage, message.to_string())
+    pub(crate) fn store(message: impl fmt::Display) -> Self {
+        Self::new(EvolveErrorKind::Store, message.to_string())
     }
 }
 

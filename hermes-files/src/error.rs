@@ -26,7 +26,7 @@ pub enum FileErrorKind {
     /// The disk or the quota is full.
     StorageFull,
     /// Someone else kept the lock for longer than the caller would wait.
-    Busy,
+    Conflict,
     /// Any other failure.
     Other,
 }
@@ -80,7 +80,7 @@ impl From<FileError> for io::Error {
             FileErrorKind::TooLarge => io::ErrorKind::FileTooLarge,
             FileErrorKind::Denied => io::ErrorKind::PermissionDenied,
             FileErrorKind::StorageFull => io::ErrorKind::StorageFull,
-            FileErrorKind::Busy => io::ErrorKind::TimedOut,
+            FileErrorKind::Conflict => io::ErrorKind::TimedOut,
             FileErrorKind::Other => io::ErrorKind::Other,
         };
         Self::new(kind, error)

@@ -28,7 +28,7 @@ impl FileLock {
         Self::acquire_within(side_file, PATIENCE)
     }
 
-    /// Locks `side_file`, or fails with [`FileErrorKind::Busy`] after `timeout`.
+    /// Locks `side_file`, or fails with [`FileErrorKind::Conflict`] after `timeout`.
     pub fn acquire_within(
         side_file: impl AsRef<Path>,
         timeout: Duration,
@@ -42,7 +42,7 @@ impl FileLock {
                 Err(TryLockError::Error(error)) => return Err(FileError::io("lock", path, error)),
                 Err(TryLockError::WouldBlock) if start.elapsed() >= timeout => {
                     let reason = "another process is holding it; try again when that has finished";
-                    return Err(FileError::new(FileErrorKind::Busy, "lock", path, reason));
+                    return Err(FileError::new(FileErrorKind::Conflict, "lock", path, reason));
                 }
                 Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_millis(2)),
             }
@@ -52,7 +52,7 @@ impl FileLock {
     /// Locks `side_file` if nobody holds it.
     pub fn try_acquire(side_file: impl AsRef<Path>) -> Result<Option<Self>, FileError> {
         match Self::acquire_within(side_file, Duration::ZERO) {
-            Err(error) if error.kind() == FileErrorKind::Busy => Ok(None),
+            Err(error) if error.kind() == FileErrorKind::Conflict => Ok(None),
             other => other.map(Some),
         }
     }

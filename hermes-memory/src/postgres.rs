@@ -10,7 +10,7 @@ impl From<DatabaseError> for MemoryError {
         let kind = match error.kind() {
             DatabaseErrorKind::Corrupt => MemoryErrorKind::Corrupt,
             DatabaseErrorKind::Invalid => MemoryErrorKind::Invalid,
-            DatabaseErrorKind::LeaseLost | DatabaseErrorKind::Duplicate => {
+            DatabaseErrorKind::LeaseLost | DatabaseErrorKind::AlreadyExists => {
                 MemoryErrorKind::Conflict
             }
             _ => MemoryErrorKind::Unavailable,

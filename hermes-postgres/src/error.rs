@@ -24,7 +24,7 @@ pub enum DatabaseErrorKind {
     /// Another process has taken the lease over, so nothing was written.
     LeaseLost,
     /// A value that must be unique is taken.
-    Duplicate,
+    AlreadyExists,
     /// A value is too large or out of range.
     Invalid,
     /// Any other failure.
@@ -59,7 +59,7 @@ impl DatabaseError {
 
     /// The server's `detail` is left out, since it quotes stored values.
     pub(crate) fn from_driver(place: &str, error: &tokio_postgres::Error) -> Self {
-        use DatabaseErrorKind::{Config, Corrupt, Duplicate, Invalid, Other};
+        use DatabaseErrorKind::{AlreadyExists, Config, Corrupt, Invalid, Other};
 
         let Some(refusal) = error.as_db_error() else { return Self::from_transport(place, error) };
         let (code, cause) = (refusal.code().code(), refusal.message());
@@ -71,7 +71,7 @@ impl DatabaseError {
             ("28", _) => (Config, "; check the user, the password and `sslmode` in its URL"),
             ("3D", _) => (Config, "; create it, or correct its name in the URL"),
             (_, "42501") => (Config, "; the role needs CREATE on the database"),
-            (_, "23505") => (Duplicate, ""),
+            (_, "23505") => (AlreadyExists, ""),
             ("22" | "54", _) => (Invalid, ""),
             (_, "XX001" | "XX002") => (Corrupt, "; restore it from a backup"),
             _ => (Other, ""),

@@ -26,7 +26,7 @@ pub enum EnvErrorKind {
     /// It took too long.
     TimedOut,
     /// It was tried and failed for another reason.
-    Failed,
+    Other,
 }
 
 impl EnvError {

@@ -170,7 +170,7 @@ impl Evolution {
     }
 
     /// Reports each step. The function must not block.
-    pub fn on_progress(self, listener: impl Fn(&Progress) + Send + Sync + 'static) -> Self {
+    pub fn with_progress(self, listener: impl Fn(&Progress) + Send + Sync + 'static) -> Self {
         Self { listener: Arc::new(listener), ..self }
     }
 

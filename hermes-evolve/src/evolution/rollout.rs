@@ -41,7 +41,7 @@ struct Stage {
 
 impl Stage {
     async fn new(evolution: &Evolution, text: &str) -> Result<Self, EvolveError> {
-        let failed = |error| EvolveError::storage(format!("cannot make a scratch folder: {error}"));
+        let failed = |error| EvolveError::store(format!("cannot make a scratch folder: {error}"));
         let folder = tempfile::Builder::new().prefix("hermes-evolve-").tempdir().map_err(failed)?;
         let trial =
             Trial { home: folder.path().join("home"), workspace: folder.path().join("work") };
@@ -54,7 +54,7 @@ impl Stage {
         let mut builder = Agent::builder(evolution.task.clone());
         if let Some(files) = subject.files_with(text) {
             write_files(&skills.join(subject.slug()), &files)?;
-            let library = SkillFolder::open(skills).map_err(EvolveError::storage)?;
+            let library = SkillFolder::open(skills).map_err(EvolveError::store)?;
             builder = builder.skills(library).preload_skills([subject.slug()]);
         }
         builder = (evolution.setup)(builder, trial).await.map_err(EvolveError::invalid)?;
@@ -131,7 +131,7 @@ fn write_files(folder: &Path, files: &SkillFiles) -> Result<(), EvolveError> {
             }
             Ok(())
         };
-        write().map_err(|error| EvolveError::storage(FileError::io("write", &path, error)))?;
+        write().map_err(|error| EvolveError::store(FileError::io("write", &path, error)))?;
     }
     Ok(())
 }

@@ -78,7 +78,7 @@ impl Evolution {
             .with_concurrency(self.concurrency)
             .with_seed(self.seed)
             .with_checkpoint(self.checkpoint.clone())
-            .on_progress(move |progress| listener(progress))
+            .with_progress(move |progress| listener(progress))
     }
 
     fn announce(&self, stage: &'static str) {

@@ -30,16 +30,15 @@ impl Subject {
         skills: &Skills,
     ) -> Result<Vec<Case>, EvolveError> {
         let uses = match self.files {
-            Some(_) => skills.evidence(self.name()).await.map_err(EvolveError::storage)?,
+            Some(_) => skills.evidence(self.name()).await.map_err(EvolveError::store)?,
             None => Vec::new(),
         };
         let recorded: HashSet<_> = uses.into_iter().map(|one| one.observed.session).collect();
         let (scope, mut query) = (Scope::owner(), SessionQuery::default());
         query.limit = MAX_SESSIONS;
         let mut cases = Vec::new();
-        for session in store.list(&scope, &query).await.map_err(EvolveError::storage)? {
-            let stored =
-                store.transcript(&scope, &session.id).await.map_err(EvolveError::storage)?;
+        for session in store.list(&scope, &query).await.map_err(EvolveError::store)? {
+            let stored = store.transcript(&scope, &session.id).await.map_err(EvolveError::store)?;
             let messages: Vec<_> = stored.into_iter().map(|stored| stored.message).collect();
             let turns: Vec<_> = messages.chunk_by(|_, next| !is_request(next)).collect();
             let is_use = |&at: &usize| turns[at].iter().any(|message| self.is_loaded_by(message));

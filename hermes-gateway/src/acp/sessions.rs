@@ -169,7 +169,10 @@ fn mcp_server(server: &acp::McpServer, prefix: &str) -> Result<McpServer, Error>
         acp::McpServer::Stdio(stdio) => {
             let name = format!("{prefix}{}", stdio.name);
             let server = McpServer::stdio(name, stdio.command.to_string_lossy(), &stdio.args);
-            stdio.env.iter().fold(server, |all, one| all.with_env(&one.name, one.value.as_str()))
+            stdio
+                .env
+                .iter()
+                .fold(server, |all, one| all.with_variable(&one.name, one.value.as_str()))
         }
         acp::McpServer::Http(http) => {
             let server = McpServer::http(format!("{prefix}{}", http.name), &http.url);

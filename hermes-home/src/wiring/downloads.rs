@@ -29,10 +29,10 @@ impl Home {
             }
         });
         if let Some(endpoint) = variable("HF_ENDPOINT") {
-            hub = hub.with_endpoint(endpoint);
+            hub = hub.with_base_url(endpoint);
         }
         if let Some(token) = variable("HF_TOKEN") {
-            hub = hub.with_token(token);
+            hub = hub.with_key(token);
         }
         hub
     }

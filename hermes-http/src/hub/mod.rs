@@ -55,13 +55,13 @@ impl ModelHub {
     }
 
     /// Downloads from a mirror.
-    pub fn with_endpoint(mut self, url: impl AsRef<str>) -> Self {
+    pub fn with_base_url(mut self, url: impl AsRef<str>) -> Self {
         self.endpoint = url.as_ref().trim_end_matches('/').into();
         self
     }
 
     /// Sets the access token that gated and private models need.
-    pub fn with_token(mut self, token: impl Into<Secret>) -> Self {
+    pub fn with_key(mut self, token: impl Into<Secret>) -> Self {
         self.token = Some(token.into());
         self
     }

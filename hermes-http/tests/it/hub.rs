@@ -53,7 +53,7 @@ async fn start(server: Server, cache: &Path) -> (ModelHub, Shared) {
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let url = format!("http://{}/", listener.local_addr().unwrap());
     tokio::spawn(async { axum::serve(listener, routes).await });
-    (ModelHub::new(cache).with_endpoint(url), server)
+    (ModelHub::new(cache).with_base_url(url), server)
 }
 
 fn wanted(name: &str) -> bool {

@@ -154,7 +154,7 @@ impl From<DatabaseError> for SkillError {
         let kind = match error.kind() {
             DatabaseErrorKind::Corrupt => SkillErrorKind::Corrupt,
             DatabaseErrorKind::Invalid => SkillErrorKind::Invalid,
-            DatabaseErrorKind::Duplicate => SkillErrorKind::Conflict,
+            DatabaseErrorKind::AlreadyExists => SkillErrorKind::Conflict,
             _ => SkillErrorKind::Unavailable,
         };
         Self::new(kind, error.to_string()).with_source(error)

@@ -34,7 +34,7 @@ pub(super) struct Entry {
 }
 
 fn failed(error: FileError) -> EnvError {
-    EnvError::new(EnvErrorKind::Failed, format!("checkpoints: {error}")).with_source(error)
+    EnvError::new(EnvErrorKind::Other, format!("checkpoints: {error}")).with_source(error)
 }
 
 fn io_failed(action: &'static str, path: &Path) -> impl Fn(std::io::Error) -> EnvError {
@@ -142,7 +142,7 @@ pub(super) fn add(folder: &Path, mut snapshot: Snapshot) -> Result<(), EnvError>
 
 fn write(folder: &Path, manifest: &Manifest) -> Result<(), EnvError> {
     let json = serde_json::to_vec(manifest)
-        .map_err(|error| EnvError::new(EnvErrorKind::Failed, error.to_string()))?;
+        .map_err(|error| EnvError::new(EnvErrorKind::Other, error.to_string()))?;
     write_atomic(folder.join(MANIFEST), json).map_err(failed)
 }
 

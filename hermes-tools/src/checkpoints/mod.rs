@@ -113,7 +113,7 @@ impl Checkpoints {
         let mut changes = Vec::new();
         for then in wanted {
             let in_the_way = |why: String| {
-                EnvError::new(EnvErrorKind::Failed, format!("nothing was rolled back: {why}"))
+                EnvError::new(EnvErrorKind::Other, format!("nothing was rolled back: {why}"))
             };
             if shell.canonical(&then.path).await? != then.path {
                 return Err(in_the_way(format!(
@@ -234,7 +234,7 @@ async fn blocking<T: Send + 'static>(
     work: impl FnOnce() -> Result<T, EnvError> + Send + 'static,
 ) -> Result<T, EnvError> {
     let finished = tokio::task::spawn_blocking(work).await;
-    finished.map_err(|error| EnvError::new(EnvErrorKind::Failed, error.to_string()))?
+    finished.map_err(|error| EnvError::new(EnvErrorKind::Other, error.to_string()))?
 }
 
 impl fmt::Debug for Checkpoints {

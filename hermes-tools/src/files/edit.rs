@@ -131,7 +131,7 @@ async fn refuse_link(shell: &Shell, path: &str) -> Result<(), ToolError> {
     let output = shell
         .run(
             crate::ShellCommand::new(format!("test -L {}", Shell::quote(&shell.resolve(path))))
-                .plain(),
+                .with_plain(true),
         )
         .await?;
     match output.exit_code {

@@ -154,7 +154,7 @@ async fn lines_from(
 ) -> Result<Page, ToolError> {
     let script =
         format!("tail -n +{first} 2>/dev/null <{} | head -c {PAGE_BYTES}", Shell::quote(path));
-    let command = ShellCommand::new(script).plain().with_max_output(PAGE_BYTES * 2);
+    let command = ShellCommand::new(script).with_plain(true).with_max_output(PAGE_BYTES * 2);
     let command =
         command.with_timeout(Duration::from_secs(60)).with_cancel(context.cancel_token().clone());
     let output = shell.run(command).await?;

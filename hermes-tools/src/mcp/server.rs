@@ -68,7 +68,7 @@ impl McpServer {
     }
 
     /// Sets a variable for the program. It has no effect on an HTTP server.
-    pub fn with_env(mut self, name: impl Into<String>, value: impl Into<Secret>) -> Self {
+    pub fn with_variable(mut self, name: impl Into<String>, value: impl Into<Secret>) -> Self {
         if matches!(self.transport, Transport::Stdio { .. }) {
             self.values.insert(name.into(), value.into());
         }

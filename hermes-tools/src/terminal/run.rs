@@ -88,7 +88,7 @@ impl TerminalTools {
         }
 
         let command = command.with_timeout(timeout).with_cancel(context.cancel_token().clone());
-        let output = shell.run(command.on_output(self.progress(context.clone()))).await?;
+        let output = shell.run(command.with_progress(self.progress(context.clone()))).await?;
         let error = match output.end {
             CommandEnd::Exited => None,
             CommandEnd::Cancelled => Some("interrupted".to_owned()),

@@ -40,7 +40,7 @@ async fn output(shell: &Shell) {
     let seen = Arc::new(Notify::new());
     let listener = seen.clone();
     let waiting = ShellCommand::new("printf early; until [ -e go ]; do sleep 0.1; done")
-        .on_output(move |_| listener.notify_one());
+        .with_progress(move |_| listener.notify_one());
     tokio::join!(ok(shell, waiting), async {
         seen.notified().await;
         shell.write("go", b"").await.unwrap();
@@ -66,7 +66,7 @@ async fn state(shell: &Shell) {
     ok(shell, "unset B GIT_PAGER; set -eux").await;
     let shown = ok(shell, r#"false; echo "$A|${B-gone}|${GIT_PAGER-gone}|$plain"; f 1; g"#).await;
     assert_eq!(shown, "it's\n\"$x\" 界|gone|gone|\nf1\nf2\n");
-    assert_eq!(ok(shell, ShellCommand::new("echo \"[$A]\"").plain()).await, "[]\n");
+    assert_eq!(ok(shell, ShellCommand::new("echo \"[$A]\"").with_plain(true)).await, "[]\n");
 }
 
 async fn folders(shell: &Shell) {

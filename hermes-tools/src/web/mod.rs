@@ -78,7 +78,7 @@ impl WebTools {
     }
 
     /// Sets how much of a page is returned unless the call says otherwise. The default is 15,000.
-    pub fn with_char_limit(mut self, chars: usize) -> Self {
+    pub fn with_max_chars(mut self, chars: usize) -> Self {
         self.char_limit = chars;
         self
     }

@@ -28,7 +28,7 @@ async fn failure(server: McpServer) -> String {
 #[ignore = "needs the Python MCP SDK"]
 async fn a_program_is_called_and_started_again_after_a_crash() {
     let client = McpClient::new(
-        on_stdio().with_env("MODE", "production").with_env("API_KEY", "correct horse"),
+        on_stdio().with_variable("MODE", "production").with_variable("API_KEY", "correct horse"),
     );
     let tools = client.connect().await.unwrap();
     hermes_types::testing::check_tool(&tools[0], json!({"a": 1, "b": 2})).await;

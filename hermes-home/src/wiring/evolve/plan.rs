@@ -71,7 +71,7 @@ impl EvolvePlan {
         }
         let (checkpoint, meter) = (Checkpoint::open(&file).map_err(failed)?, self.meter.clone());
         let evolution = self.evolution.clone().with_checkpoint(checkpoint.clone());
-        let evolution = evolution.on_progress(move |step| on_progress(step, meter.spent()));
+        let evolution = evolution.with_progress(move |step| on_progress(step, meter.spent()));
         let report = evolution.run().await.map_err(|error| {
             let error = failed(error);
             let message = format!("{error}. What was done is saved; the same command resumes it");

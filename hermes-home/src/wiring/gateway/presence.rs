@@ -91,7 +91,7 @@ pub(super) struct Presence {
 
 fn acquire(path: PathBuf) -> Result<Option<FileLock>, HomeError> {
     match FileLock::acquire_within(path, PATIENCE) {
-        Err(error) if error.kind() == FileErrorKind::Busy => Ok(None),
+        Err(error) if error.kind() == FileErrorKind::Conflict => Ok(None),
         other => other.map(Some).map_err(HomeError::file),
     }
 }

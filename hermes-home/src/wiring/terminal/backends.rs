@@ -211,7 +211,7 @@ fn daytona(settings: Settings<'_>) -> Built {
         profile => env = env.with_name(format!("hermes-{profile}")),
     }
     if let Some(url) = variables.get("DAYTONA_API_URL") {
-        env = env.with_url(url);
+        env = env.with_base_url(url);
     }
     if let Some(target) = variables.get("DAYTONA_TARGET") {
         env = env.with_target(target);

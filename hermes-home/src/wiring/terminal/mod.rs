@@ -80,7 +80,7 @@ pub(super) async fn check(home: &Home) -> Vec<Check> {
         }
         let shell =
             shells.shell(&UserId::owner(), &"doctor".into()).await.map_err(HomeError::other)?;
-        let version = shell.run(ShellCommand::new("echo $BASH_VERSION").plain()).await;
+        let version = shell.run(ShellCommand::new("echo $BASH_VERSION").with_plain(true)).await;
         shells.close().await.map_err(HomeError::other)?;
         Ok(format!(
             "{name}; bash {} in {}",

@@ -288,7 +288,7 @@ mod client {
         server = settings
             .env
             .into_iter()
-            .fold(server, |server, (name, value)| server.with_env(name, value));
+            .fold(server, |server, (name, value)| server.with_variable(name, value));
         server = settings
             .headers
             .into_iter()

@@ -18,7 +18,7 @@ pub(super) fn apply(
 ) -> Result<AgentBuilder, HomeError> {
     let (config, mut web) = (home.config(), fetching(home)?);
     if let Some(chars) = config.get::<NonZeroUsize>("web.extract_char_limit")? {
-        web = web.with_char_limit(chars.get());
+        web = web.with_max_chars(chars.get());
     }
     match search(home)? {
         Ok(Some(search)) if selection.has("search") => web = web.with_search(search),

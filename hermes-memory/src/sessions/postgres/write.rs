@@ -56,7 +56,7 @@ pub(super) async fn save(db: &mut Connection, info: &SessionInfo) -> Result<u64>
         )
         .await
     {
-        Err(error) if error.kind() == DatabaseErrorKind::Duplicate => {
+        Err(error) if error.kind() == DatabaseErrorKind::AlreadyExists => {
             Err(rules::title_taken(title.unwrap_or_default()))
         }
         row => Ok(row?.get::<i64>(0)?.unsigned_abs()),

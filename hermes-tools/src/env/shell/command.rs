@@ -64,8 +64,8 @@ impl ShellCommand {
 
     /// Runs it in the session's folder, but without the session's variables, functions and aliases,
     /// and changes none of them. Use this for commands that a tool writes for itself.
-    pub fn plain(mut self) -> Self {
-        self.plain = true;
+    pub fn with_plain(mut self, plain: bool) -> Self {
+        self.plain = plain;
         self
     }
 
@@ -82,7 +82,7 @@ impl ShellCommand {
     }
 
     /// Passes on each piece of output as it arrives. The function must not block.
-    pub fn on_output(mut self, listener: impl Fn(&[u8]) + Send + Sync + 'static) -> Self {
+    pub fn with_progress(mut self, listener: impl Fn(&[u8]) + Send + Sync + 'static) -> Self {
         self.listener = Some(Arc::new(listener));
         self
     }

@@ -69,7 +69,7 @@ impl Shell {
         let reply = self.file_call("examine", path, "describe", &[], 1000).await?;
         let reply = String::from_utf8_lossy(&reply);
         let unclear = || format!("cannot examine `{path}`: `stat` answered {reply:?}");
-        parse_info(&reply).ok_or_else(|| EnvError::new(EnvErrorKind::Failed, unclear()))
+        parse_info(&reply).ok_or_else(|| EnvError::new(EnvErrorKind::Other, unclear()))
     }
 
     /// Reads up to `limit` bytes, at most 256 MB, from `offset` on. Fewer means that the file ends
@@ -163,7 +163,7 @@ impl Shell {
             (_, cause @ ("Permission denied" | "Operation not permitted")) => {
                 (EnvErrorKind::Denied, cause)
             }
-            (_, cause) => (EnvErrorKind::Failed, cause),
+            (_, cause) => (EnvErrorKind::Other, cause),
         };
         Err(EnvError::new(kind, format!("cannot {verb} `{path}`: {cause}")))
     }

@@ -25,7 +25,7 @@ pub(super) async fn run<T: Send + 'static>(
             ErrorKind::NotFound | ErrorKind::NotADirectory => (EnvErrorKind::NotFound, NO_FILE),
             ErrorKind::IsADirectory => (EnvErrorKind::Invalid, NOT_A_FILE),
             ErrorKind::PermissionDenied => (EnvErrorKind::Denied, cause),
-            _ => (EnvErrorKind::Failed, cause),
+            _ => (EnvErrorKind::Other, cause),
         };
         EnvError::new(kind, format!("cannot {verb} `{path}`: {cause}"))
     })

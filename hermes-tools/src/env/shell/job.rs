@@ -127,7 +127,7 @@ impl Job {
     }
 
     pub(super) async fn feed(&self, bytes: &[u8]) -> Result<(), EnvError> {
-        let closed = || EnvError::new(EnvErrorKind::Failed, "the process no longer takes input");
+        let closed = || EnvError::new(EnvErrorKind::Other, "the process no longer takes input");
         let fifo = self.fifo.lock().await;
         let fifo = quote(fifo.as_deref().ok_or_else(closed)?);
         // Opening it for reading first keeps the second open from waiting for a reader.

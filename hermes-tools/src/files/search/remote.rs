@@ -66,8 +66,10 @@ async fn run(
         "{}\n{{ {call}; }} | head -c {MAX_OUTPUT}; exit \"${{PIPESTATUS[0]}}\"",
         include_str!("remote.sh")
     );
-    let command =
-        ShellCommand::new(script).plain().with_input(input).with_max_output(MAX_OUTPUT * 2);
+    let command = ShellCommand::new(script)
+        .with_plain(true)
+        .with_input(input)
+        .with_max_output(MAX_OUTPUT * 2);
     let output = shell.run(command.with_timeout(TIME_LIMIT).with_cancel(cancel.clone())).await?;
     if output.exit_code == 2 {
         return Err(ToolError::failed(format!("The search failed: {}", output.text.trim())));

@@ -8,7 +8,7 @@ use super::{FAKES, eventually, owner_shell, refusal, required, run_once};
 fn env(fake: &Fake, change: impl FnOnce(&mut ContainerOptions)) -> DaytonaEnv {
     let mut options = ContainerOptions::default();
     change(&mut options);
-    DaytonaEnv::new("test-key", options).with_url(&fake.url).with_target("eu")
+    DaytonaEnv::new("test-key", options).with_base_url(&fake.url).with_target("eu")
 }
 
 /// Closes `shells` once its processes have been cleaned up. The fake's processes are this machine's,
@@ -97,7 +97,8 @@ async fn six_hundred_files_go_in_a_few_requests() {
 #[tokio::test]
 async fn failures_are_named_and_create_nothing() {
     let fake = Fake::start().await;
-    let wrong = DaytonaEnv::new("a wrong key", ContainerOptions::default()).with_url(&fake.url);
+    let wrong =
+        DaytonaEnv::new("a wrong key", ContainerOptions::default()).with_base_url(&fake.url);
     let wrong = refusal(wrong).await;
     assert!(wrong.contains("check DAYTONA_API_KEY") && !wrong.contains("wrong key"), "{wrong}");
     *fake.down.lock().unwrap() = true;

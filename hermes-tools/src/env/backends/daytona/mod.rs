@@ -55,7 +55,7 @@ impl DaytonaEnv {
     }
 
     /// Sets the address of the API.
-    pub fn with_url(mut self, url: impl Into<String>) -> Self {
+    pub fn with_base_url(mut self, url: impl Into<String>) -> Self {
         self.url = url.into();
         self
     }

@@ -125,7 +125,7 @@ fn create(folder: &Path) -> Result<PathBuf, EnvError> {
 }
 
 fn cannot_prepare(cause: impl std::fmt::Display) -> EnvError {
-    EnvError::new(EnvErrorKind::Failed, format!("cannot set the sandbox up: {cause}"))
+    EnvError::new(EnvErrorKind::Other, format!("cannot set the sandbox up: {cause}"))
 }
 
 #[cfg(not(target_os = "linux"))]
@@ -166,7 +166,7 @@ impl Workspace for Confined {
     async fn close(&self) -> Result<(), EnvError> {
         tokio::fs::remove_dir_all(&self.temporary).await.map_err(|error| {
             let message = format!("cannot remove {}: {error}", self.temporary.display());
-            EnvError::new(EnvErrorKind::Failed, message)
+            EnvError::new(EnvErrorKind::Other, message)
         })
     }
 }

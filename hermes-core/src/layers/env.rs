@@ -133,7 +133,7 @@ impl Layer for Env {
     async fn tools(&self, session: &Arc<SessionContext>) -> Vec<Arc<dyn Tool>> {
         let Some(place) = &self.place else { return Vec::new() };
         if let Some(parent) = session.options.ancestors.first() {
-            self.approvals.inherit(&session.id, parent);
+            self.approvals.inherit(&session.user, &session.id, parent);
         }
         let files = match session.agent.checkpoints() {
             Some(checkpoints) => self.files.clone().with_checkpoints(checkpoints.clone()),
@@ -168,7 +168,7 @@ impl Layer for Env {
     }
 
     async fn session_end(&self, session: &Arc<SessionContext>, _: &[Message]) {
-        self.approvals.end_session(&session.id);
+        self.approvals.end_session(&session.user, &session.id);
         if let Some(place) = &self.place {
             place.shells.end_session(&session.user, &session.id);
         }

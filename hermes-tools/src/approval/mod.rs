@@ -12,13 +12,15 @@ mod word;
 
 use std::collections::{HashMap, HashSet};
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use hermes_types::{
-    Approval, ApprovalRequest, BoxError, Notice, SessionId, ToolContext, ToolError, async_trait,
+    Approval, ApprovalRequest, BoxError, Notice, Scope, SessionId, ToolContext, ToolError, UserId,
+    async_trait,
 };
 
+use crate::env::lock;
 use crate::wildcard;
 use review::Review;
 
@@ -28,24 +30,33 @@ use review::Review;
 pub enum Verdict {
     /// It may run.
     Allow,
-    /// It may run if a person agrees. The text names the risks.
-    Ask(String),
-    /// It never runs. The text says why.
-    Deny(String),
+    /// It may run if a person agrees.
+    #[non_exhaustive]
+    Ask {
+        /// The risks, for a person to read.
+        reason: String,
+    },
+    /// It never runs.
+    #[non_exhaustive]
+    Deny {
+        /// Why not.
+        reason: String,
+    },
 }
 
 /// Keeps what the user approved for good, so that a later process honours it.
 #[async_trait]
 pub trait AllowlistStore: Send + Sync {
-    /// Adds an entry of the kind that [`Approvals::with_allowlist`] takes.
-    async fn add(&self, entry: &str) -> Result<(), BoxError>;
+    /// Adds an entry of the kind that [`Approvals::with_allowlist`] takes, to the list of `scope`.
+    /// At present that is always the owner's, since a guest's answer lasts for one session.
+    async fn add(&self, scope: &Scope, entry: &str) -> Result<(), BoxError>;
 }
 
 #[async_trait]
 #[deny(clippy::missing_trait_methods)]
 impl<T: AllowlistStore + ?Sized> AllowlistStore for Arc<T> {
-    async fn add(&self, entry: &str) -> Result<(), BoxError> {
-        (**self).add(entry).await
+    async fn add(&self, scope: &Scope, entry: &str) -> Result<(), BoxError> {
+        (**self).add(scope, entry).await
     }
 }
 
@@ -60,8 +71,9 @@ impl<T: AllowlistStore + ?Sized> AllowlistStore for Arc<T> {
 ///
 /// let approvals = Approvals::new().with_deny(["terraform destroy*"]);
 /// assert_eq!(approvals.judge("grep 'rm -rf' notes.txt"), Verdict::Allow);
-/// assert_eq!(approvals.judge("sh -c 'rm -rf build'"), Verdict::Ask("recursive delete".into()));
-/// assert!(matches!(approvals.judge("cd infra && terraform destroy"), Verdict::Deny(_)));
+/// let verdict = approvals.judge("sh -c 'rm -rf build'");
+/// assert!(matches!(verdict, Verdict::Ask { reason, .. } if reason == "recursive delete"));
+/// assert!(matches!(approvals.judge("cd infra && terraform destroy"), Verdict::Deny { .. }));
 /// ```
 #[derive(Clone)]
 pub struct Approvals {
@@ -76,13 +88,11 @@ pub struct Approvals {
 #[derive(Default)]
 struct Answers {
     always: HashSet<String>,
-    sessions: HashMap<SessionId, SessionAnswers>,
+    sessions: HashMap<(UserId, SessionId), HashSet<String>>,
 }
 
-#[derive(Clone, Default)]
-struct SessionAnswers {
-    asking: Option<bool>,
-    approved: HashSet<String>,
+fn session_key(context: &ToolContext) -> (UserId, SessionId) {
+    (context.user().clone(), context.session().clone())
 }
 
 impl Default for Approvals {
@@ -136,38 +146,32 @@ impl Approvals {
         self
     }
 
-    /// Whether risky commands of this session need an answer.
-    pub fn is_asking(&self, session: &SessionId) -> bool {
-        let answers = self.answers();
-        answers.sessions.get(session).and_then(|session| session.asking).unwrap_or(self.asking)
+    /// Whether risky commands need an answer.
+    pub fn is_asking(&self) -> bool {
+        self.asking
     }
 
-    /// Overrides [`with_asking`](Self::with_asking) for one session.
-    pub fn set_asking(&self, session: &SessionId, asking: bool) {
-        self.answers().sessions.entry(session.clone()).or_default().asking = Some(asking);
-    }
-
-    /// Starts `session`, such as a sub-agent's, with what has been approved for `parent`.
-    pub fn inherit(&self, session: &SessionId, parent: &SessionId) {
+    /// Starts `session`, such as a sub-agent's, with what `user` has approved for `parent`.
+    pub fn inherit(&self, user: &UserId, session: &SessionId, parent: &SessionId) {
         let mut answers = self.answers();
-        if let Some(inherited) = answers.sessions.get(parent).cloned() {
-            answers.sessions.insert(session.clone(), inherited);
+        if let Some(inherited) = answers.sessions.get(&(user.clone(), parent.clone())).cloned() {
+            answers.sessions.insert((user.clone(), session.clone()), inherited);
         }
     }
 
-    /// Forgets what was approved for a session.
-    pub fn end_session(&self, session: &SessionId) {
-        self.answers().sessions.remove(session);
+    /// Forgets what `user` approved for a session.
+    pub fn end_session(&self, user: &UserId, session: &SessionId) {
+        self.answers().sessions.remove(&(user.clone(), session.clone()));
     }
 
     /// The verdict on a command line outside any session. Nothing is run and nobody is asked.
     pub fn judge(&self, command: &str) -> Verdict {
         let review = Review::of(command, None);
         if let Some(reason) = self.refusal(command, &review) {
-            return Verdict::Deny(reason);
+            return Verdict::Deny { reason };
         }
         match self.unapproved(command, &review, None) {
-            risks if self.asking && !risks.is_empty() => Verdict::Ask(risks.join("; ")),
+            risks if self.asking && !risks.is_empty() => Verdict::Ask { reason: risks.join("; ") },
             _ => Verdict::Allow,
         }
     }
@@ -207,8 +211,8 @@ impl Approvals {
         review: &Review,
         context: &ToolContext,
     ) -> Result<(), ToolError> {
-        let risks = self.unapproved(command, review, Some(context.session()));
-        if risks.is_empty() || !self.is_asking(context.session()) {
+        let risks = self.unapproved(command, review, Some(context));
+        if risks.is_empty() || !self.asking {
             return Ok(());
         }
         let reason = risks.join("; ");
@@ -239,14 +243,14 @@ impl Approvals {
             self.answers().always.extend(entries.iter().cloned());
             let Some(store) = &self.store else { return };
             for entry in entries {
-                if let Err(error) = store.add(&entry).await {
+                if let Err(error) = store.add(&Scope::owner(), &entry).await {
                     let warning = format!("The approval could not be saved for later: {error}");
                     context.notify(Notice::Warning(warning));
                 }
             }
         } else if answer != Approval::Once {
             let mut answers = self.answers();
-            answers.sessions.entry(context.session().clone()).or_default().approved.extend(entries);
+            answers.sessions.entry(session_key(context)).or_default().extend(entries);
         }
     }
 
@@ -269,12 +273,12 @@ impl Approvals {
         &self,
         command: &str,
         review: &Review,
-        session: Option<&SessionId>,
+        context: Option<&ToolContext>,
     ) -> Vec<&'static str> {
         let answers = self.answers();
-        let session = session.and_then(|session| answers.sessions.get(session));
+        let session = context.and_then(|context| answers.sessions.get(&session_key(context)));
         let entries: Vec<_> = (self.allowlist.iter().chain(&answers.always))
-            .chain(session.into_iter().flat_map(|session| &session.approved))
+            .chain(session.into_iter().flatten())
             .collect();
         let command = command.trim();
         let is_plain = !command.contains(['\n', ';', '&', '|', '<', '>', '`', '(']);
@@ -287,7 +291,7 @@ impl Approvals {
     }
 
     fn answers(&self) -> MutexGuard<'_, Answers> {
-        self.answers.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.answers)
     }
 }
 

@@ -139,7 +139,7 @@ impl Home {
         let Some(command) = manifest.test_command else { return Ok(None) };
         let reason = match super::tools::approvals_of(self)?.judge(&command) {
             Verdict::Allow => return Ok(Some(command)),
-            Verdict::Ask(reason) | Verdict::Deny(reason) => reason,
+            Verdict::Ask { reason, .. } | Verdict::Deny { reason, .. } => reason,
             _ => "not allowed".into(),
         };
         Err(HomeError::invalid_input(format!(

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use async_trait::async_trait;
 use hermes_core::tools::{AllowlistStore, Approvals};
-use hermes_types::{BoxError, SessionId};
+use hermes_types::{BoxError, Scope};
 
 use super::is_yes;
 use crate::{Check, Health, Home, HomeDir, HomeError, RunOptions};
@@ -39,7 +39,7 @@ pub(super) fn read(home: &Home, options: &RunOptions) -> Result<Approvals, HomeE
 impl Home {
     /// Whether risky commands need approval in a run with no flags.
     pub fn asks_for_approval(&self) -> Result<bool, HomeError> {
-        Ok(read(self, &RunOptions::default())?.is_asking(&SessionId::new("")))
+        Ok(read(self, &RunOptions::default())?.is_asking())
     }
 }
 
@@ -61,7 +61,10 @@ struct InConfig(HomeDir);
 
 #[async_trait]
 impl AllowlistStore for InConfig {
-    async fn add(&self, entry: &str) -> Result<(), BoxError> {
+    async fn add(&self, scope: &Scope, entry: &str) -> Result<(), BoxError> {
+        if *scope != Scope::owner() {
+            return Err("config.yaml holds the owner's allowlist alone".into());
+        }
         if hermes_screen::find_secret(entry).is_some() {
             return Err("the command holds a secret, which does not belong in config.yaml".into());
         }

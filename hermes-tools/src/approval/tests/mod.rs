@@ -1,7 +1,7 @@
 //! The commands in the tables are only ever judged. In them, `⏎` stands for a line break.
 
+use hermes_types::ToolErrorKind;
 use hermes_types::testing::ScriptedApprover;
-use hermes_types::{ToolErrorKind, UserId};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
@@ -30,7 +30,8 @@ fn context(session: &str, answer: Approval) -> (ToolContext, ScriptedApprover) {
 fn every_risky_command_is_asked_about() {
     let risky = table(include_str!("risky.txt"));
     assert!(risky.len() >= 100);
-    let wrong = misjudged(&Approvals::new(), &risky, |verdict| matches!(verdict, Verdict::Ask(_)));
+    let wrong =
+        misjudged(&Approvals::new(), &risky, |verdict| matches!(verdict, Verdict::Ask { .. }));
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
@@ -46,7 +47,7 @@ fn no_ordinary_command_is_asked_about() {
 fn forbidden_commands_are_denied_whatever_the_settings() {
     let careless = Approvals::new().with_asking(false).with_allowlist(["*"]);
     let forbidden = table(include_str!("forbidden.txt"));
-    let wrong = misjudged(&careless, &forbidden, |verdict| matches!(verdict, Verdict::Deny(_)));
+    let wrong = misjudged(&careless, &forbidden, |verdict| matches!(verdict, Verdict::Deny { .. }));
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
@@ -73,7 +74,7 @@ fn a_deny_rule_holds_inside_any_construct_with_asking_off() {
          sudo /usr/bin/terraform -chdir=x destroy\nsh -c 'terraform destroy'\n\
          aws-vault exec prod -- terraform destroy\necho terraform destroy | sh\nif terraform destroy",
     );
-    let wrong = misjudged(&approvals, &denied, |verdict| matches!(verdict, Verdict::Deny(_)));
+    let wrong = misjudged(&approvals, &denied, |verdict| matches!(verdict, Verdict::Deny { .. }));
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
     assert_eq!(approvals.judge("echo terraform destroy"), Verdict::Allow);
     assert_eq!(approvals.judge("rm -rf build"), Verdict::Allow);
@@ -87,7 +88,7 @@ fn the_allowlist_covers_only_what_it_names() {
     for command in
         ["docker ps; git clean -f", "docker ps $(git clean -f)", "sudo rm -r build", "rm -r ~/code"]
     {
-        assert!(matches!(approvals.judge(command), Verdict::Ask(_)), "{command}");
+        assert!(matches!(approvals.judge(command), Verdict::Ask { .. }), "{command}");
     }
 }
 
@@ -97,7 +98,7 @@ fn approving_recursive_deletes_does_not_cover_the_worst_ones() {
     assert_eq!(approvals.judge("rm -rf build/* dist"), Verdict::Allow);
     let worst =
         table("rm -rf .git\nrm -rf .\nrm -rf ./*\nrm -rf \"$UNSET\"/*\ncd src && rm -rf ..");
-    let wrong = misjudged(&approvals, &worst, |verdict| matches!(verdict, Verdict::Ask(_)));
+    let wrong = misjudged(&approvals, &worst, |verdict| matches!(verdict, Verdict::Ask { .. }));
     assert!(wrong.is_empty(), "{}", wrong.join("\n"));
 }
 
@@ -108,7 +109,7 @@ fn a_huge_or_deep_line_is_asked_about() {
     let deep = "$(".repeat(3000) + &")".repeat(3000);
     for command in ["ls ".repeat(400_000), deep, "env ".repeat(2000), "eval ".repeat(500), doubling]
     {
-        assert!(matches!(Approvals::new().judge(&command), Verdict::Ask(_)));
+        assert!(matches!(Approvals::new().judge(&command), Verdict::Ask { .. }));
     }
 }
 
@@ -147,7 +148,8 @@ struct Saved(Mutex<Vec<String>>);
 
 #[async_trait]
 impl AllowlistStore for Saved {
-    async fn add(&self, entry: &str) -> Result<(), BoxError> {
+    async fn add(&self, scope: &Scope, entry: &str) -> Result<(), BoxError> {
+        assert_eq!(*scope, Scope::owner());
         self.0.lock().unwrap().push(entry.to_owned());
         Ok(())
     }
@@ -186,14 +188,25 @@ async fn no_answer_in_time_means_no() {
 }
 
 #[tokio::test]
-async fn asking_can_be_turned_off_for_one_session() {
-    let approvals = Approvals::new();
-    let [one, other] = ["one", "other"].map(|id| ToolContext::new(UserId::owner(), id));
-    approvals.set_asking(one.session(), false);
-    assert!(approvals.check("rm -r a", None, &one).await.is_ok());
-    assert!(approvals.check("rm -r a", None, &other).await.is_err());
-    approvals.end_session(one.session());
-    assert!(approvals.check("rm -r a", None, &one).await.is_err());
+async fn an_answer_for_a_session_holds_for_its_user_alone() {
+    let (approvals, ana, bo) = (Approvals::new(), UserId::new("ana"), UserId::new("bo"));
+    let asked =
+        ToolContext::new(ana.clone(), "s").with_approver(ScriptedApprover::new(Approval::Session));
+    approvals.check("rm -r a", None, &asked).await.unwrap();
+    let runs_unasked = async |user: &UserId, session: &str| {
+        approvals.check("rm -r b", None, &ToolContext::new(user.clone(), session)).await.is_ok()
+    };
+    assert!(runs_unasked(&ana, "s").await && !runs_unasked(&bo, "s").await);
+
+    let (parent, child) = (SessionId::new("s"), SessionId::new("child"));
+    approvals.inherit(&ana, &child, &parent);
+    approvals.inherit(&bo, &child, &parent);
+    assert!(runs_unasked(&ana, "child").await && !runs_unasked(&bo, "child").await);
+
+    approvals.end_session(&bo, &parent);
+    assert!(runs_unasked(&ana, "s").await);
+    approvals.end_session(&ana, &parent);
+    assert!(!runs_unasked(&ana, "s").await);
 }
 
 proptest! {

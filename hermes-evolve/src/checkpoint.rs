@@ -13,7 +13,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::{EvolveError, lock};
+use crate::{EvolveError, EvolveErrorKind, lock};
 
 const FORMAT: u64 = 1;
 const MAX_BYTES: u64 = 1 << 30;
@@ -56,16 +56,17 @@ impl Checkpoint {
         let path = path.as_ref();
         let name = path.display();
         let held = FileLock::try_acquire(path.with_added_extension("lock"));
-        let held = held
-            .map_err(EvolveError::store)?
-            .ok_or_else(|| EvolveError::store(format!("another run is using {name}")))?;
+        let held = held.map_err(EvolveError::store)?.ok_or_else(|| {
+            EvolveError::new(EvolveErrorKind::Conflict, format!("another run is using {name}"))
+        })?;
         let failed = |error| EvolveError::store(FileError::io("write", path, error));
         let mut file = OpenOptions::new().create(true).append(true).open(path).map_err(failed)?;
         let bytes = hermes_files::read_bytes(path, MAX_BYTES).map_err(EvolveError::store)?;
         let whole = bytes.iter().rposition(|&byte| byte == b'\n').map_or(0, |end| end + 1);
         let header = format!("{}\n", json!({"format": FORMAT}));
         let damaged = |line: usize| {
-            EvolveError::store(format!("{name}, line {line}: damaged; remove it to start afresh"))
+            let message = format!("{name}, line {line}: damaged; remove it to start afresh");
+            EvolveError::new(EvolveErrorKind::Corrupt, message)
         };
 
         let mut lines = bytes[..whole].split_inclusive(|&byte| byte == b'\n');
@@ -75,7 +76,7 @@ impl Checkpoint {
             None if header.as_bytes().starts_with(&bytes) => {}
             Some(Some(_)) => {
                 let message = format!("{name} is from a newer Hermes; upgrade to resume it");
-                return Err(EvolveError::store(message));
+                return Err(EvolveError::new(EvolveErrorKind::Corrupt, message));
             }
             _ => return Err(damaged(1)),
         }

@@ -30,8 +30,12 @@ pub enum EvolveErrorKind {
     CapReached,
     /// A service refused the key, the account is out of credit, or a rule forbids it. The run ends.
     Denied,
-    /// A file could not be read or written, or is in use. The run ends.
+    /// A file could not be read or written. The run ends.
     Store,
+    /// The checkpoint is damaged, or from a newer version. It has been left as it is.
+    Corrupt,
+    /// Another run is using the checkpoint.
+    Conflict,
 }
 
 impl EvolveError {

@@ -23,6 +23,8 @@ pub enum EnvErrorKind {
     Denied,
     /// The input or a setting is not acceptable.
     Invalid,
+    /// The stored data is damaged, or from a newer version. It has been left as it is.
+    Corrupt,
     /// It took too long.
     TimedOut,
     /// It was tried and failed for another reason.

@@ -182,7 +182,9 @@ async fn a_run_that_is_killed_or_cut_off_anywhere_resumes_to_the_same_end() {
             ended = run(&first, &dying) => assert!(ended.unwrap_err().to_string().contains("is down")),
             () = reached.notified() => {}
         }
-        assert!(Checkpoint::open(&file).unwrap_err().to_string().contains("another run"));
+        let error = Checkpoint::open(&file).unwrap_err();
+        assert!(error.to_string().contains("another run"), "{error}");
+        assert_eq!(error.kind(), EvolveErrorKind::Conflict);
         drop(first);
         let torn = std::fs::read_to_string(&file).unwrap() + r#"{"key":"evalu"#;
         std::fs::write(&file, torn).unwrap();
@@ -206,7 +208,9 @@ fn a_damaged_or_newer_checkpoint_is_left_as_it_is() {
         ("my notes", "line 1"),
     ] {
         std::fs::write(&file, text).unwrap();
-        assert!(Checkpoint::open(&file).unwrap_err().to_string().contains(expected));
+        let error = Checkpoint::open(&file).unwrap_err();
+        assert!(error.to_string().contains(expected), "{error}");
+        assert_eq!(error.kind(), EvolveErrorKind::Corrupt);
         assert_eq!(std::fs::read_to_string(&file).unwrap(), text);
     }
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use reqwest::Response;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::{failure, is_plain_name};
 use crate::HttpError;
@@ -78,11 +79,12 @@ impl Listing {
         wanted: impl Fn(&str) -> bool,
     ) -> Result<bool, HttpError> {
         let stored = tokio::fs::read(folder.join(FILE_NAME)).await.unwrap_or_default();
-        let Ok(listing) = serde_json::from_slice::<Self>(&stored) else { return Ok(false) };
-        if listing.version > VERSION {
+        let stored: Value = serde_json::from_slice(&stored).unwrap_or_default();
+        if stored["version"].as_u64().is_some_and(|version| version > u64::from(VERSION)) {
             let folder = folder.display();
             return Err(failure(format!("a newer Hermes wrote {folder}: upgrade, or delete it")));
         }
+        let Ok(listing) = serde_json::from_value::<Self>(stored) else { return Ok(false) };
         for entry in listing.entries(wanted) {
             let found = tokio::fs::metadata(folder.join(&entry.path)).await;
             if !found.is_ok_and(|found| found.len() == entry.size) {

@@ -148,6 +148,9 @@ async fn a_folder_from_a_newer_version_is_left_alone() {
     let cache = tempfile::tempdir().unwrap();
     let (hub, _) = start(Server::default(), cache.path()).await;
     let folder = hub.fetch("acme/tiny", wanted).await.unwrap();
-    std::fs::write(folder.join(".listing.json"), r#"{"version": 2}"#).unwrap();
-    assert!(hub.fetch("acme/tiny", wanted).await.unwrap_err().to_string().contains("newer"));
+    for listing in [r#"{"version": 2}"#, r#"{"version": 2, "files": {"of": "another shape"}}"#] {
+        std::fs::write(folder.join(".listing.json"), listing).unwrap();
+        assert!(hub.fetch("acme/tiny", wanted).await.unwrap_err().to_string().contains("newer"));
+        assert_eq!(std::fs::read_to_string(folder.join(".listing.json")).unwrap(), listing);
+    }
 }

@@ -67,7 +67,7 @@ fn read(folder: &Path) -> Result<Option<Manifest>, EnvError> {
         bytes => bytes.map_err(failed)?,
     };
     let unusable = |why: String| {
-        EnvError::new(EnvErrorKind::Invalid, format!("the checkpoint {} {why}", path.display()))
+        EnvError::new(EnvErrorKind::Corrupt, format!("the checkpoint {} {why}", path.display()))
     };
     let value: serde_json::Value =
         serde_json::from_slice(&bytes).map_err(|error| unusable(format!("is damaged: {error}")))?;

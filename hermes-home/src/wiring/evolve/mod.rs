@@ -160,7 +160,9 @@ pub(super) fn validate(home: &Home) -> Result<(), HomeError> {
 fn failed(error: EvolveError) -> HomeError {
     let kind = match error.kind() {
         EvolveErrorKind::Invalid => HomeErrorKind::InvalidInput,
-        EvolveErrorKind::Store => HomeErrorKind::Storage,
+        EvolveErrorKind::Store | EvolveErrorKind::Corrupt | EvolveErrorKind::Conflict => {
+            HomeErrorKind::Storage
+        }
         _ => HomeErrorKind::Other,
     };
     HomeError::new(kind, error.to_string()).with_source(error)

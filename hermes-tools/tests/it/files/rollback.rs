@@ -67,6 +67,7 @@ async fn old_checkpoints_go_and_a_newer_format_is_refused() {
     let session_folder = std::fs::read_dir(store.path()).unwrap().next().unwrap().unwrap().path();
     std::fs::write(session_folder.join("3/manifest.json"), r#"{"version": 2}"#).unwrap();
     assert!(rollback(1).await.to_string().contains("newer version"));
+    assert_eq!(rollback(1).await.kind(), EnvErrorKind::Corrupt);
     assert_eq!(bench.get("a").await, b"3");
 }
 

@@ -75,8 +75,9 @@ pub use env::backends::SingularityEnv;
 #[cfg(feature = "ssh")]
 pub use env::backends::SshEnv;
 pub use env::{
-    CommandEnd, CommandOutput, EnvInfo, ExecutionEnv, FileInfo, FileKind, Job, JobEvent, Process,
-    ProcessEvent, Shell, ShellCommand, ShellOptions, Shells, SpawnRequest, Workspace,
+    CommandEnd, CommandOutput, EnvInfo, ExecutionEnv, FileInfo, FileKind, Job, JobEvent,
+    OpenRequest, Process, ProcessEvent, Shell, ShellCommand, ShellOptions, Shells, SpawnRequest,
+    Workspace,
 };
 pub use error::{EnvError, EnvErrorKind};
 pub use files::{FileAccess, FileChange, FileTools, FileWatcher};

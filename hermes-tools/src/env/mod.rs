@@ -11,7 +11,9 @@ pub use shell::{
     CommandEnd, CommandOutput, FileInfo, FileKind, Job, JobEvent, Shell, ShellCommand,
     ShellOptions, Shells,
 };
-pub use transport::{EnvInfo, ExecutionEnv, Process, ProcessEvent, SpawnRequest, Workspace};
+pub use transport::{
+    EnvInfo, ExecutionEnv, OpenRequest, Process, ProcessEvent, SpawnRequest, Workspace,
+};
 
 #[cfg(feature = "testing")]
 pub(crate) use shell::GREETING;

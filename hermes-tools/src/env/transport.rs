@@ -17,9 +17,10 @@ pub trait ExecutionEnv: Send + Sync {
     /// Describes the backend without contacting it.
     fn info(&self) -> EnvInfo;
 
-    /// Starts, or finds again, the workspace of `scope`. An isolated backend gives each scope its
-    /// own. It is called on first use, and again after the workspace was closed or lost.
-    async fn open(&self, scope: &Scope) -> Result<Box<dyn Workspace>, EnvError>;
+    /// Starts, or finds again, the workspace of the request's scope. An isolated backend gives
+    /// each scope its own. It is called on first use, and again after the workspace was closed or
+    /// lost.
+    async fn open(&self, request: &OpenRequest) -> Result<Box<dyn Workspace>, EnvError>;
 }
 
 #[async_trait]
@@ -29,8 +30,8 @@ impl<T: ExecutionEnv + ?Sized> ExecutionEnv for Arc<T> {
         (**self).info()
     }
 
-    async fn open(&self, scope: &Scope) -> Result<Box<dyn Workspace>, EnvError> {
-        (**self).open(scope).await
+    async fn open(&self, request: &OpenRequest) -> Result<Box<dyn Workspace>, EnvError> {
+        (**self).open(request).await
     }
 }
 
@@ -81,6 +82,21 @@ pub enum ProcessEvent {
     Stderr(Vec<u8>),
     /// The process has ended with this status, and all its output has been delivered.
     Exited(i32),
+}
+
+/// What [`ExecutionEnv::open`] is to open.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct OpenRequest {
+    /// Whose workspace it is.
+    pub scope: Scope,
+}
+
+impl OpenRequest {
+    /// A request for the workspace of `scope`.
+    pub fn new(scope: Scope) -> Self {
+        Self { scope }
+    }
 }
 
 /// What [`Workspace::spawn`] is to start.

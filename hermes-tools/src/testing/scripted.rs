@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Arc, Mutex};
 
 use async_trait::async_trait;
-use hermes_types::Scope;
 use tokio::sync::Notify;
 
 use crate::env::{GREETING, lock};
-use crate::{EnvError, EnvInfo, ExecutionEnv, Process, ProcessEvent, SpawnRequest, Workspace};
+use crate::{
+    EnvError, EnvInfo, ExecutionEnv, OpenRequest, Process, ProcessEvent, SpawnRequest, Workspace,
+};
 
 const FOLDER: &str = "/workspace";
 
@@ -82,16 +83,18 @@ impl ExecutionEnv for ScriptedEnv {
         EnvInfo { persistent: true, ..EnvInfo::new("scripted") }
     }
 
-    async fn open(&self, _: &Scope) -> Result<Box<dyn Workspace>, EnvError> {
-        Ok(Box::new(self.clone()))
+    async fn open(&self, _: &OpenRequest) -> Result<Box<dyn Workspace>, EnvError> {
+        Ok(Box::new(Place(self.clone())))
     }
 }
 
+struct Place(ScriptedEnv);
+
 #[async_trait]
-impl Workspace for ScriptedEnv {
+impl Workspace for Place {
     async fn spawn(&self, _: &SpawnRequest) -> Result<Box<dyn Process>, EnvError> {
         let events = Mutex::new([ProcessEvent::Stdout(GREETING.into())].into());
-        Ok(Box::new(PretendBash { env: self.clone(), events, more: Notify::new() }))
+        Ok(Box::new(PretendBash { env: self.0.clone(), events, more: Notify::new() }))
     }
 }
 

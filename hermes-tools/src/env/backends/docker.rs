@@ -9,7 +9,7 @@ use super::client::Client;
 use super::exec::{ExecWorkspace, limits, mountable, words};
 use super::names::{fingerprint, scope_key};
 use crate::env::random_id;
-use crate::{ContainerOptions, EnvError, EnvInfo, ExecutionEnv, Workspace};
+use crate::{ContainerOptions, EnvError, EnvInfo, ExecutionEnv, OpenRequest, Workspace};
 
 const HARDENING: &str = "--init --cap-drop=ALL --cap-add=DAC_OVERRIDE --cap-add=CHOWN \
     --cap-add=FOWNER --security-opt=no-new-privileges --tmpfs=/tmp:rw,nosuid,exec,size=512m \
@@ -176,7 +176,8 @@ impl ExecutionEnv for DockerEnv {
         EnvInfo { isolated: !writable && !opened_up, ..info }
     }
 
-    async fn open(&self, scope: &Scope) -> Result<Box<dyn Workspace>, EnvError> {
+    async fn open(&self, request: &OpenRequest) -> Result<Box<dyn Workspace>, EnvError> {
+        let scope = &request.scope;
         self.options.check()?;
         let client = Client::find(self.program.as_ref(), &["docker", "podman"])?;
         let (name, cleanup) = if self.options.persistent {

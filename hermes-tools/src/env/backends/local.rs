@@ -3,11 +3,10 @@
 use std::path::PathBuf;
 
 use async_trait::async_trait;
-use hermes_types::Scope;
 use tokio::process::Command;
 
 use super::child;
-use crate::{EnvError, EnvInfo, ExecutionEnv, Process, SpawnRequest, Workspace};
+use crate::{EnvError, EnvInfo, ExecutionEnv, OpenRequest, Process, SpawnRequest, Workspace};
 
 /// Runs commands on this machine, with this program's rights.
 #[derive(Clone, Debug)]
@@ -31,7 +30,7 @@ impl ExecutionEnv for LocalEnv {
         EnvInfo { folder, on_host: true, persistent: true, ..EnvInfo::new("local") }
     }
 
-    async fn open(&self, _: &Scope) -> Result<Box<dyn Workspace>, EnvError> {
+    async fn open(&self, _: &OpenRequest) -> Result<Box<dyn Workspace>, EnvError> {
         Ok(Box::new(LocalWorkspace { folder: self.folder.clone() }))
     }
 }

@@ -9,7 +9,7 @@ use super::client::Client;
 use super::exec::{ExecWorkspace, limits, mountable, words};
 use super::names::{fingerprint, scope_key};
 use crate::env::random_id;
-use crate::{ContainerOptions, EnvError, EnvInfo, ExecutionEnv, Workspace};
+use crate::{ContainerOptions, EnvError, EnvInfo, ExecutionEnv, OpenRequest, Workspace};
 
 /// Runs each user's commands in an instance of their own, through `apptainer` or `singularity`.
 ///
@@ -69,10 +69,11 @@ impl ExecutionEnv for SingularityEnv {
         self.options.info("singularity")
     }
 
-    async fn open(&self, scope: &Scope) -> Result<Box<dyn Workspace>, EnvError> {
+    async fn open(&self, request: &OpenRequest) -> Result<Box<dyn Workspace>, EnvError> {
         self.options.check()?;
         let client = Client::find(self.program.as_ref(), &["apptainer", "singularity"])?;
-        let (flags, limits, image) = (self.flags(scope)?, limits(&self.options), self.image());
+        let (flags, limits, image) =
+            (self.flags(&request.scope)?, limits(&self.options), self.image());
         let name = match self.options.persistent {
             true => format!("hermes_{}", fingerprint(flags.iter().chain(&limits).chain([&image]))),
             false => format!("hermes_{}", random_id()),

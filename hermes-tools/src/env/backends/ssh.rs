@@ -8,7 +8,9 @@ use tempfile::TempDir;
 
 use super::client::{Cleanup, Client};
 use super::names::scope_key;
-use crate::{EnvError, EnvInfo, ExecutionEnv, Process, Shell, SpawnRequest, Workspace};
+use crate::{
+    EnvError, EnvInfo, ExecutionEnv, OpenRequest, Process, Shell, SpawnRequest, Workspace,
+};
 
 /// `ssh` takes the first value that it is given for an option, so the user's own come before these.
 const DEFAULTS: &str = "BatchMode=yes StrictHostKeyChecking=accept-new ConnectTimeout=10 \
@@ -75,7 +77,8 @@ impl ExecutionEnv for SshEnv {
         EnvInfo { folder: Some(self.folder.clone()), persistent: true, ..EnvInfo::new("ssh") }
     }
 
-    async fn open(&self, scope: &Scope) -> Result<Box<dyn Workspace>, EnvError> {
+    async fn open(&self, request: &OpenRequest) -> Result<Box<dyn Workspace>, EnvError> {
+        let scope = &request.scope;
         let destination = self.destination.clone();
         if destination.is_empty()
             || destination.starts_with('-')

@@ -9,8 +9,8 @@ use tokio::time::{Instant, timeout};
 use super::capture::Tail;
 use super::{lock, script};
 use crate::{
-    EnvError, EnvErrorKind, EnvInfo, ExecutionEnv, Process, ProcessEvent, ShellOptions,
-    SpawnRequest, Workspace,
+    EnvError, EnvErrorKind, EnvInfo, ExecutionEnv, OpenRequest, Process, ProcessEvent,
+    ShellOptions, SpawnRequest, Workspace,
 };
 
 /// How long bash may take to answer once its workspace is open.
@@ -72,7 +72,7 @@ impl Connection {
         if let Some(opened) = &*slot {
             return Ok(opened.clone());
         }
-        let workspace = self.backend.env.open(&self.scope).await?;
+        let workspace = self.backend.env.open(&OpenRequest::new(self.scope.clone())).await?;
         match self.locate(&*workspace).await {
             Ok((home, folder)) => {
                 let opened = Opened { workspace, home, folder, uploads: Default::default() };

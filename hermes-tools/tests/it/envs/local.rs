@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use hermes_tools::testing::check_env;
 use hermes_tools::{
-    EnvError, EnvErrorKind, EnvInfo, ExecutionEnv, LocalEnv, Process, ShellOptions, Shells,
-    SpawnRequest, Workspace,
+    EnvError, EnvErrorKind, EnvInfo, ExecutionEnv, LocalEnv, OpenRequest, Process, ShellOptions,
+    Shells, SpawnRequest, Workspace,
 };
-use hermes_types::{Scope, UserId, async_trait};
+use hermes_types::{UserId, async_trait};
 
 use super::{eventually, in_own_process, is_running, own_process, owner_shell, passes};
 
@@ -103,9 +103,9 @@ impl ExecutionEnv for Counted {
         EnvInfo::new("counted")
     }
 
-    async fn open(&self, scope: &Scope) -> Result<Box<dyn Workspace>, EnvError> {
+    async fn open(&self, request: &OpenRequest) -> Result<Box<dyn Workspace>, EnvError> {
         self.0.fetch_add(1, SeqCst);
-        Ok(Box::new(Self(self.0.clone(), Some(LocalEnv::new("/").open(scope).await?))))
+        Ok(Box::new(Self(self.0.clone(), Some(LocalEnv::new("/").open(request).await?))))
     }
 }
 
@@ -156,8 +156,8 @@ async fn the_suite_catches_a_backend_that_misdescribes_itself() {
             EnvInfo::new("forgetful")
         }
 
-        async fn open(&self, scope: &Scope) -> Result<Box<dyn Workspace>, EnvError> {
-            self.0.open(scope).await
+        async fn open(&self, request: &OpenRequest) -> Result<Box<dyn Workspace>, EnvError> {
+            self.0.open(request).await
         }
     }
     let folder = tempfile::tempdir().unwrap();

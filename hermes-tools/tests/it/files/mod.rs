@@ -10,9 +10,10 @@ use std::path::Path;
 use std::sync::Arc;
 
 use hermes_tools::{
-    Approvals, EnvError, EnvInfo, ExecutionEnv, FileTools, LocalEnv, Shell, Shells, Workspace,
+    Approvals, EnvError, EnvInfo, ExecutionEnv, FileTools, LocalEnv, OpenRequest, Shell, Shells,
+    Workspace,
 };
-use hermes_types::{Scope, Tool, ToolContext, ToolError, ToolOutput, UserId, async_trait};
+use hermes_types::{Tool, ToolContext, ToolError, ToolOutput, UserId, async_trait};
 use serde_json::{Value, json};
 use tempfile::TempDir;
 
@@ -99,8 +100,8 @@ impl ExecutionEnv for Elsewhere {
         EnvInfo::new("elsewhere")
     }
 
-    async fn open(&self, scope: &Scope) -> Result<Box<dyn Workspace>, EnvError> {
-        self.0.open(scope).await
+    async fn open(&self, request: &OpenRequest) -> Result<Box<dyn Workspace>, EnvError> {
+        self.0.open(request).await
     }
 }
 

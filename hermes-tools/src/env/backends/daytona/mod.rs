@@ -15,8 +15,8 @@ use self::api::{Api, failure};
 use super::names::{fingerprint, scope_key};
 use crate::env::random_id;
 use crate::{
-    ContainerOptions, EnvError, EnvErrorKind, EnvInfo, ExecutionEnv, Process, SpawnRequest,
-    Workspace,
+    ContainerOptions, EnvError, EnvErrorKind, EnvInfo, ExecutionEnv, OpenRequest, Process,
+    SpawnRequest, Workspace,
 };
 
 /// Long enough to build an image.
@@ -182,7 +182,7 @@ impl ExecutionEnv for DaytonaEnv {
         self.options.info("daytona")
     }
 
-    async fn open(&self, scope: &Scope) -> Result<Box<dyn Workspace>, EnvError> {
+    async fn open(&self, request: &OpenRequest) -> Result<Box<dyn Workspace>, EnvError> {
         self.options.check()?;
         if !self.name.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '-' | '_')) {
             let message =
@@ -190,7 +190,7 @@ impl ExecutionEnv for DaytonaEnv {
             return Err(EnvError::invalid(message));
         }
         let api = Api::new(&self.url, &self.key, self.organization.as_deref())?;
-        let sandbox = self.find_or_create(&api, scope).await?;
+        let sandbox = self.find_or_create(&api, &request.scope).await?;
         let too_slow = |_| failure("the sandbox did not start in 15 minutes");
         let sandbox = tokio::time::timeout(START_TIMEOUT, sandbox.started(&api))
             .await

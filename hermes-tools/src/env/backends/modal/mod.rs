@@ -10,7 +10,7 @@ use std::sync::Arc;
 use async_trait::async_trait;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use futures::future::BoxFuture;
-use hermes_types::{Scope, Secret};
+use hermes_types::Secret;
 use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::process::Command;
@@ -19,8 +19,8 @@ use tokio::sync::Mutex;
 use self::link::{Link, failure};
 use super::names::scope_key;
 use crate::{
-    ContainerOptions, EnvError, EnvInfo, ExecutionEnv, Process, ProcessEvent, SpawnRequest,
-    Workspace,
+    ContainerOptions, EnvError, EnvInfo, ExecutionEnv, OpenRequest, Process, ProcessEvent,
+    SpawnRequest, Workspace,
 };
 
 /// The SDK buffers 2 MiB of input.
@@ -65,11 +65,11 @@ impl ExecutionEnv for ModalEnv {
         self.options.info("modal")
     }
 
-    async fn open(&self, scope: &Scope) -> Result<Box<dyn Workspace>, EnvError> {
+    async fn open(&self, request: &OpenRequest) -> Result<Box<dyn Workspace>, EnvError> {
         self.options.check()?;
         let ContainerOptions { image, cpus, memory_mb, persistent, network, folder, .. } =
             &self.options;
-        let record = self.state.join(format!("{}.json", scope_key(scope)));
+        let record = self.state.join(format!("{}.json", scope_key(&request.scope)));
         let record = std::path::absolute(record).map_err(failure)?;
         let settings = json!({
             "image": image,

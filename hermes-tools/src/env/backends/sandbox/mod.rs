@@ -17,7 +17,8 @@ use super::names::scope_key;
 use super::{child, local};
 use crate::env::lock;
 use crate::{
-    EnvError, EnvErrorKind, EnvInfo, ExecutionEnv, LocalEnv, Process, SpawnRequest, Workspace,
+    EnvError, EnvErrorKind, EnvInfo, ExecutionEnv, LocalEnv, OpenRequest, Process, SpawnRequest,
+    Workspace,
 };
 
 /// Runs commands on this machine, where Landlock lets them write only in the working folder and in
@@ -102,7 +103,8 @@ impl ExecutionEnv for SandboxEnv {
         EnvInfo { confined: true, ..LocalEnv::new(&self.folder).info() }
     }
 
-    async fn open(&self, scope: &Scope) -> Result<Box<dyn Workspace>, EnvError> {
+    async fn open(&self, request: &OpenRequest) -> Result<Box<dyn Workspace>, EnvError> {
+        let scope = &request.scope;
         let scratch = self.scratch().map_err(cannot_prepare)?;
         let (key, mut rules) = (scope_key(scope), self.rules.clone());
         let temporary = create(&scratch.path().join("tmp").join(&key))?;

@@ -12,6 +12,51 @@ use crate::EnvError;
 /// An implementation only has to start bash there. [`Shells`](crate::Shells) builds the rest on
 /// that: sessions, timeouts, killing, terminals and file access. The target needs bash 3.2 or later
 /// and the usual POSIX programs.
+///
+/// A backend that wraps a program needs no [`Process`] of its own. With the feature `local`,
+/// `SpawnRequest::start` makes one from a command:
+///
+/// ```
+/// # #[cfg(feature = "local")] {
+/// use std::process::Command;
+///
+/// use hermes_tools::{
+///     EnvError, EnvInfo, ExecutionEnv, OpenRequest, Process, Shells, SpawnRequest, Workspace,
+/// };
+/// use hermes_types::async_trait;
+///
+/// /// One running container for all users, so it is not isolated.
+/// #[derive(Clone)]
+/// struct Podman {
+///     container: String,
+/// }
+///
+/// #[async_trait]
+/// impl ExecutionEnv for Podman {
+///     fn info(&self) -> EnvInfo {
+///         EnvInfo::new("podman").with_persistent(true)
+///     }
+///
+///     async fn open(&self, _: &OpenRequest) -> Result<Box<dyn Workspace>, EnvError> {
+///         Ok(Box::new(self.clone()))
+///     }
+/// }
+///
+/// #[async_trait]
+/// impl Workspace for Podman {
+///     async fn spawn(&self, request: &SpawnRequest) -> Result<Box<dyn Process>, EnvError> {
+///         let mut command = Command::new("podman");
+///         command.args(["exec", "--interactive"]).arg(&self.container);
+///         command.args(["bash", "--norc", "-c"]).arg(&request.script);
+///         request.start(command)
+///     }
+/// }
+///
+/// // Nothing is started until a shell is asked for.
+/// let shells = Shells::new(Podman { container: "dev".into() });
+/// assert_eq!(shells.info().name, "podman");
+/// # }
+/// ```
 #[async_trait]
 pub trait ExecutionEnv: Send + Sync {
     /// Describes the backend without contacting it.
@@ -124,7 +169,8 @@ pub struct EnvInfo {
     pub name: String,
     /// The owner's working folder, for people and models to read.
     pub folder: Option<String>,
-    /// Commands cannot change anyone's real files, and each scope has a sandbox of its own.
+    /// Commands cannot change anyone's real files, and each scope has a sandbox of its own. The
+    /// working folder is then created if it is missing. Approval rules still apply.
     pub isolated: bool,
     /// A path means the same file to commands as to this program.
     pub on_host: bool,
@@ -145,6 +191,31 @@ impl EnvInfo {
             confined: false,
             persistent: false,
         }
+    }
+
+    /// Sets [`folder`](Self::folder).
+    pub fn with_folder(self, folder: impl Into<String>) -> Self {
+        Self { folder: Some(folder.into()), ..self }
+    }
+
+    /// Sets [`isolated`](Self::isolated).
+    pub fn with_isolated(self, isolated: bool) -> Self {
+        Self { isolated, ..self }
+    }
+
+    /// Sets [`on_host`](Self::on_host).
+    pub fn with_on_host(self, on_host: bool) -> Self {
+        Self { on_host, ..self }
+    }
+
+    /// Sets [`confined`](Self::confined).
+    pub fn with_confined(self, confined: bool) -> Self {
+        Self { confined, ..self }
+    }
+
+    /// Sets [`persistent`](Self::persistent).
+    pub fn with_persistent(self, persistent: bool) -> Self {
+        Self { persistent, ..self }
     }
 
     /// Whether tools may open the target's files with `std::fs`.

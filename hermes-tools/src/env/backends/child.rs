@@ -17,6 +17,27 @@ const DRAIN: Duration = Duration::from_millis(250);
 /// How long a dropped child has to stop what it started.
 const GRACE: Duration = Duration::from_secs(5);
 
+impl SpawnRequest {
+    /// Starts `command` on this machine as the [`Process`] of this request, for a backend that
+    /// wraps a program such as `podman exec`, `kubectl exec` or `chroot`.
+    ///
+    /// The command must run `bash -c` with [`script`](Self::script) on the target, and pass its
+    /// three streams and its exit status on unchanged, so without a terminal. Its streams are
+    /// replaced by pipes, and the [`withheld`](Self::withheld) variables are removed from its
+    /// environment. On Unix it gets a session of its own, so it cannot prompt for a password and
+    /// must not be given a process group. When the process is dropped its input is closed, and it is
+    /// killed if it still runs a few seconds later.
+    ///
+    /// A program that cannot be started is [`Unavailable`](crate::EnvErrorKind::Unavailable).
+    ///
+    /// # Panics
+    ///
+    /// Outside a tokio runtime that has I/O enabled.
+    pub fn start(&self, command: std::process::Command) -> Result<Box<dyn Process>, EnvError> {
+        spawn(command.into(), self)
+    }
+}
+
 /// Starts `command` with three pipes.
 pub(super) fn spawn(
     mut command: Command,

@@ -20,6 +20,7 @@ mod singularity;
 #[cfg(feature = "ssh")]
 mod ssh;
 mod terminal;
+mod wrapped;
 
 use std::time::Duration;
 

@@ -27,7 +27,7 @@ fn metric(answer: &str, young: &str) -> Evaluation {
 
 #[tokio::main]
 async fn main() -> Result<(), BoxError> {
-    let meter = Meter::default().with_max_calls(50).with_max_cost_usd(0.25);
+    let meter = Meter::new().with_max_calls(50).with_max_cost_usd(0.25);
     let model = &meter.wrap(support::model().await?);
 
     let evaluate = |texts: Texts, (animal, young): Example| async move {
@@ -40,7 +40,7 @@ async fn main() -> Result<(), BoxError> {
     let optimiser = Optimiser::new(ModelReflector::new(model.clone()), 40)
         .with_max_reflections(3)
         .with_progress(|step| {
-            if !matches!(step, Progress::Evaluated(_)) {
+            if !matches!(step, Progress::Evaluated { .. }) {
                 println!("{step}");
             }
         });

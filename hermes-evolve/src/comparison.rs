@@ -30,9 +30,9 @@ pub struct Comparison {
 
 impl Comparison {
     /// The fewest pairs that can show a gain.
-    pub const MIN_PAIRS: usize = 6;
+    pub(crate) const MIN_PAIRS: usize = 6;
 
-    /// Compares `(before, after)` scores. There is no interval for too few.
+    /// Compares `(before, after)` scores. There is no interval for fewer than 6.
     pub fn of(pairs: &[(f64, f64)]) -> Option<Self> {
         if pairs.len() < Self::MIN_PAIRS {
             return None;

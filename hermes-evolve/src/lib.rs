@@ -49,7 +49,7 @@ pub use evolution::{
 pub use meter::{Meter, Spent};
 pub use optimiser::{Candidate, Optimiser, Search, Stop};
 pub use progress::Progress;
-pub use reflector::{ModelReflector, Reflection, Reflector};
+pub use reflector::{ModelReflector, Reflection, Reflector, Rewrite};
 
 /// Locks a mutex whose data stays valid even if a holder panicked.
 fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {

@@ -33,7 +33,7 @@ pub struct Meter {
 }
 
 /// What a run has used.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 #[non_exhaustive]
 pub struct Spent {
@@ -79,7 +79,7 @@ struct Ledger {
 
 impl Ledger {
     fn save(&self) {
-        if let Err(error) = self.checkpoint.set(KEY, &(self.spent, &self.dearest)) {
+        if let Err(error) = self.checkpoint.set(KEY, &(&self.spent, &self.dearest)) {
             tracing::warn!(%error, "what was spent is not saved");
         }
     }
@@ -97,6 +97,11 @@ impl From<CapReached> for EvolveError {
 }
 
 impl Meter {
+    /// A meter that counts, and has no caps.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// Caps the requests. Set it before wrapping a model.
     pub fn with_max_calls(self, calls: u64) -> Self {
         Self { max_calls: Some(calls), ..self }
@@ -124,7 +129,7 @@ impl Meter {
 
     /// What has been used so far.
     pub fn spent(&self) -> Spent {
-        lock(&self.ledger).spent
+        lock(&self.ledger).spent.clone()
     }
 
     /// The cap on requests.

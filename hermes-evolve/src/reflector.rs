@@ -40,12 +40,31 @@ impl Reflection {
     }
 }
 
-/// Proposes a new version of one text. A function of a [`Reflection`] that returns a future is
-/// one too.
+/// What a [`Reflector`] proposes.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Rewrite {
+    /// The whole new text.
+    pub text: String,
+}
+
+impl Rewrite {
+    /// A proposal of `text`.
+    pub fn new(text: impl Into<String>) -> Self {
+        Self { text: text.into() }
+    }
+}
+
+/// Proposes a new version of one text. A function of a [`Reflection`] that returns a future of
+/// the new text is one too.
 #[async_trait]
 pub trait Reflector: Send + Sync {
-    /// The whole new text.
-    async fn reflect(&self, reflection: &Reflection) -> Result<String, EvolveError>;
+    /// Rewrites the text that `reflection` names.
+    ///
+    /// An error of the kind [`Unavailable`](crate::EvolveErrorKind::Unavailable) is counted and the
+    /// search goes on; [`CapReached`](crate::EvolveErrorKind::CapReached) stops it; any other ends
+    /// the run.
+    async fn reflect(&self, reflection: &Reflection) -> Result<Rewrite, EvolveError>;
 }
 
 #[async_trait]
@@ -54,8 +73,16 @@ where
     F: Fn(Reflection) -> Work + Send + Sync,
     Work: Future<Output = Result<String, EvolveError>> + Send,
 {
-    async fn reflect(&self, reflection: &Reflection) -> Result<String, EvolveError> {
-        self(reflection.clone()).await
+    async fn reflect(&self, reflection: &Reflection) -> Result<Rewrite, EvolveError> {
+        self(reflection.clone()).await.map(Rewrite::new)
+    }
+}
+
+#[async_trait]
+#[deny(clippy::missing_trait_methods)]
+impl<T: Reflector + ?Sized> Reflector for Arc<T> {
+    async fn reflect(&self, reflection: &Reflection) -> Result<Rewrite, EvolveError> {
+        (**self).reflect(reflection).await
     }
 }
 
@@ -111,14 +138,14 @@ impl ModelReflector {
 
 #[async_trait]
 impl Reflector for ModelReflector {
-    async fn reflect(&self, reflection: &Reflection) -> Result<String, EvolveError> {
+    async fn reflect(&self, reflection: &Reflection) -> Result<Rewrite, EvolveError> {
         let reply = self.model.complete(&ChatRequest::new([self.prompt(reflection)])).await?;
         let text = reply.message.text();
         match (&reply.stop, unfenced(&text)) {
             (StopReason::Length, _) => Err(EvolveError::unavailable("the reply was cut off")),
             (StopReason::Refused, _) => Err(EvolveError::unavailable("the model declined")),
             (_, "") => Err(EvolveError::unavailable("the reply held no text")),
-            (_, text) => Ok(text.into()),
+            (_, text) => Ok(Rewrite::new(text)),
         }
     }
 }

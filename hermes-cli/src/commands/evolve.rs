@@ -146,7 +146,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
 }
 
 fn show_progress(progress: &Progress, spent: Spent) {
-    if !matches!(progress, Progress::Evaluated(count) if count % 10 != 0) {
+    if !matches!(progress, Progress::Evaluated { calls, .. } if calls % 10 != 0) {
         output::note(format_args!("[{spent}] {}", output::one_line(&progress.to_string())));
     }
 }

@@ -14,7 +14,7 @@ pub(super) const MAX_FIELD_BYTES: usize = 32_000;
 pub(super) const MIN_VALIDATION: usize = 2;
 
 /// A request for the agent, with what a good answer is.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Case {
     /// The user's message.
@@ -47,6 +47,7 @@ pub enum CaseSource {
 impl Case {
     /// The fewest different cases that can be split: six to test on, two to rank by and two to
     /// learn from.
+    #[doc(hidden)]
     pub const MIN: usize = Comparison::MIN_PAIRS + 2 * MIN_VALIDATION;
 
     /// A case with no answer or rubric yet.

@@ -20,7 +20,7 @@ const MIN_KEPT_KEYWORDS: f64 = 0.3;
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Gate {
-    /// It has at most [`Subject::MAX_BYTES`].
+    /// It has at most 15,000 bytes.
     Size,
     /// It is a valid skill of the same name.
     FrontMatter,
@@ -51,7 +51,7 @@ impl fmt::Display for Gate {
 }
 
 /// How a candidate did at a [`Gate`].
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct GateResult {
     /// The gate.

@@ -15,7 +15,7 @@ const MAX_JUDGED_BYTES: usize = 40_000;
 pub(super) const NOT_RUN: &str = "The check could not be run";
 
 /// How an answer is scored, from 0 to 1.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Metric {

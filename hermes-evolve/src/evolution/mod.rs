@@ -44,7 +44,7 @@ type Setup =
 /// use hermes_evolve::{Case, Evolution, Meter, Metric, Subject};
 ///
 /// # async fn run(model: impl hermes_core::Provider + 'static) -> Result<(), hermes_evolve::EvolveError> {
-/// let meter = Meter::default().with_max_calls(300).with_max_cost_usd(2.0);
+/// let meter = Meter::new().with_max_calls(300).with_max_cost_usd(2.0);
 /// let report = Evolution::new(Subject::soul("You answer support mail."), meter.wrap(model))
 ///     .with_meter(meter)
 ///     .with_cases(Case::read_all("golden.jsonl", &Metric::Judge)?)
@@ -107,7 +107,8 @@ impl Evolution {
     }
 
     /// Names the meter that has [wrapped](Meter::wrap) the models. The run then fits itself to the
-    /// caps, keeps enough back for the gates, and reports what it spent.
+    /// caps, keeps enough back for the gates, and reports what it spent. It wraps nothing itself: a
+    /// model that was not wrapped is neither counted nor capped.
     pub fn with_meter(self, meter: Meter) -> Self {
         Self { meter, ..self }
     }

@@ -30,6 +30,13 @@ pub struct Trial {
     pub workspace: PathBuf,
 }
 
+impl Trial {
+    /// A trial in these folders, for a test of what sets an agent up for one. It creates neither.
+    pub fn new(home: impl Into<PathBuf>, workspace: impl Into<PathBuf>) -> Self {
+        Self { home: home.into(), workspace: workspace.into() }
+    }
+}
+
 /// An agent with a candidate's text.
 struct Stage {
     agent: Agent,
@@ -43,8 +50,7 @@ impl Stage {
     async fn new(evolution: &Evolution, text: &str) -> Result<Self, EvolveError> {
         let failed = |error| EvolveError::store(format!("cannot make a scratch folder: {error}"));
         let folder = tempfile::Builder::new().prefix("hermes-evolve-").tempdir().map_err(failed)?;
-        let trial =
-            Trial { home: folder.path().join("home"), workspace: folder.path().join("work") };
+        let trial = Trial::new(folder.path().join("home"), folder.path().join("work"));
         let skills = trial.home.join("skills");
         fs::create_dir_all(&skills)
             .and_then(|()| fs::create_dir(&trial.workspace))

@@ -81,8 +81,8 @@ impl Evolution {
             .with_progress(move |progress| listener(progress))
     }
 
-    fn announce(&self, stage: &'static str) {
-        (self.listener)(&Progress::Stage(stage));
+    fn announce(&self, stage: &str) {
+        (self.listener)(&Progress::Stage { text: stage.into() });
     }
 
     /// Fills the report in, and returns why it ended as it did.
@@ -204,10 +204,10 @@ impl Evolution {
             )));
         }
         let after = spent("spent/after the first rollouts").await?;
-        let answered = |spent: Spent| spent.calls.saturating_sub(spent.failed_calls) as f64;
+        let answered = |spent: &Spent| spent.calls.saturating_sub(spent.failed_calls) as f64;
         let count = cases.len() as f64;
         Ok(Rate {
-            calls: ((answered(after) - answered(before)) / count).max(1.0),
+            calls: ((answered(&after) - answered(&before)) / count).max(1.0),
             cost_usd: (after.cost_usd - before.cost_usd) / count,
         })
     }
@@ -255,7 +255,7 @@ impl Evolution {
                 report.set_finalist(index, &self.subject, &texts[TEXT], gates);
             }
             match failed {
-                Some(reason) => (self.listener)(&Progress::Dropped(reason)),
+                Some(reason) => (self.listener)(&Progress::Dropped { reason }),
                 None => return Ok(Some(texts)),
             }
         }

@@ -12,7 +12,7 @@ pub struct Subject {
 
 impl Subject {
     /// The most bytes that a proposed text may have.
-    pub const MAX_BYTES: usize = 15_000;
+    pub(crate) const MAX_BYTES: usize = 15_000;
 
     /// A skill. Only the body of its `SKILL.md` is rewritten.
     pub fn skill(name: impl Into<String>, files: SkillFiles) -> Self {
@@ -35,6 +35,7 @@ impl Subject {
     }
 
     /// A name that is safe as a folder's.
+    #[doc(hidden)]
     pub fn slug(&self) -> String {
         let plain = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
         let slug: String = self.name.chars().take(64).map(plain).collect();

@@ -164,7 +164,7 @@ impl<'a, 'e, E: Serialize + Sync> Run<'a, 'e, E> {
     }
 
     fn drop_rewrite(&self, reason: &str) -> Result<Option<Texts>, EvolveError> {
-        self.tell(Progress::Dropped(reason.into()));
+        self.tell(Progress::Dropped { reason: reason.into() });
         Ok(None)
     }
 
@@ -266,7 +266,7 @@ impl<'a, 'e, E: Serialize + Sync> Run<'a, 'e, E> {
                 Err(error) if error.kind() == EvolveErrorKind::Unavailable => {
                     Ok(Answer::Failed(error.to_string()))
                 }
-                other => other.map(Answer::Given),
+                other => other.map(|new| Answer::Given(new.text)),
             }
         };
         let answer = self.scorer.checkpoint.remember(&format!("reflection/{key}"), reflect).await?;
@@ -285,7 +285,7 @@ impl<'a, 'e, E: Serialize + Sync> Run<'a, 'e, E> {
                 "{MAX_FAILED_REFLECTIONS} reflections in a row failed, the last with: {reason}"
             )));
         }
-        self.tell(Progress::Failed(format!("a reflection: {reason}")));
+        self.tell(Progress::Failed { reason: format!("a reflection: {reason}") });
         Ok(None)
     }
 

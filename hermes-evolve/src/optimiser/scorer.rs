@@ -118,13 +118,13 @@ impl<'a, E: Serialize + Sync> Scorer<'a, E> {
             }
             Answer::Failed(reason) => {
                 self.failures_in_a_row += 1;
-                (self.listener)(&Progress::Failed(reason.clone()));
+                (self.listener)(&Progress::Failed { reason: reason.clone() });
                 self.last_failure = reason;
                 None
             }
         };
         self.known.insert(key.into(), evaluation);
-        (self.listener)(&Progress::Evaluated(self.calls));
+        (self.listener)(&Progress::Evaluated { calls: self.calls });
         if self.failures_in_a_row >= MAX_FAILURES { Err(self.outage()) } else { Ok(()) }
     }
 

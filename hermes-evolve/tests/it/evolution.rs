@@ -121,7 +121,7 @@ async fn every_cap_holds_and_leaves_room_for_the_final_test() {
             };
             ScriptedReply::text(reply).with_usage(usage)
         });
-        let meter = Meter::default().with_max_calls(calls).with_max_cost_usd(cost);
+        let meter = Meter::new().with_max_calls(calls).with_max_cost_usd(cost);
         let evolution = Evolution::new(skill(), meter.wrap(all.clone())).with_meter(meter);
         let evolution = evolution.with_metric(Metric::Exact).with_cases(cases(200));
         assert!(evolution.estimate().unwrap().calls <= calls);

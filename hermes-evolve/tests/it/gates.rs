@@ -22,10 +22,10 @@ fn rewritten(rewrite: &str) -> Evolution {
 
 #[tokio::test]
 async fn size() {
-    let room = Subject::MAX_BYTES + WEAK.len() - skill().text().len() - STRONG.len();
+    let room = 15_000 + WEAK.len() - skill().text().len() - STRONG.len();
     let padded = |bytes| rewritten(&format!("{STRONG}{}", ".".repeat(bytes)));
     stopped(padded(room + 1), Gate::Size).await;
-    assert_eq!(padded(room).run().await.unwrap().improved.unwrap().len(), Subject::MAX_BYTES);
+    assert_eq!(padded(room).run().await.unwrap().improved.unwrap().len(), 15_000);
 }
 
 #[tokio::test]

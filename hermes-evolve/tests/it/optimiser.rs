@@ -5,8 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Mutex};
 
 use hermes_evolve::{
-    Checkpoint, Evaluation, Evaluator, EvolveError, EvolveErrorKind, Optimiser, Reflection, Search,
-    Stop, Texts,
+    Checkpoint, Evaluation, Evaluator, EvolveError, EvolveErrorKind, Optimiser, Reflection,
+    Reflector, Search, Stop, Texts,
 };
 
 /// `(id, the word that it needs)`. A word belongs in the text that is named by its first letter.
@@ -43,6 +43,13 @@ async fn run(
 
 fn outage() -> EvolveError {
     EvolveError::new(EvolveErrorKind::Unavailable, "the service is down")
+}
+
+#[tokio::test]
+async fn a_shared_reflector_is_one_too() {
+    let shared: Arc<dyn Reflector> = Arc::new(learn);
+    let search = run(&Optimiser::new(shared, 1000), &plain).await.unwrap();
+    assert_eq!(search.stop, Stop::Perfect);
 }
 
 #[tokio::test]

@@ -45,7 +45,7 @@ impl Home {
         let (cases, synthesised) = self.cases(&subject, options).await?;
         let test_command = self.test_command(&subject, options)?;
 
-        let meter = Meter::default().with_max_calls(settings.max_calls);
+        let meter = Meter::new().with_max_calls(settings.max_calls);
         let meter = meter.with_max_cost_usd(settings.max_cost_usd);
         let [task, reflection, judge] = models::build(self, options, &meter)?;
         let mut evolution = Evolution::new(subject, task)

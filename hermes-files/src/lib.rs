@@ -36,4 +36,5 @@ pub use read::{read_bytes, read_text, read_text_if_exists};
 pub use text::{Encoding, Text, TextFormat, decode};
 pub use write::{create_private_dir, is_left_aside, write_atomic};
 #[cfg(feature = "zones")]
+#[doc(hidden)]
 pub use zone::{system_time_zone, time_zone};

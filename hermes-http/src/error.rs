@@ -38,6 +38,7 @@ impl HttpError {
     }
 }
 
+#[doc(hidden)]
 impl From<reqwest::Error> for HttpError {
     fn from(error: reqwest::Error) -> Self {
         let host = match error.url().and_then(|url| Some((url.host_str()?, url.port()))) {

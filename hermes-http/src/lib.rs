@@ -1,13 +1,11 @@
 //! The HTTP client and model downloads of the Hermes crates.
 //!
-//! Every client is built here, on one TLS configuration whose roots are read at the first
-//! handshake. This crate serves the other Hermes crates, and its signatures name `reqwest` types.
+//! Only [`ModelHub`] and [`DownloadProgress`] are stable. The rest is hidden: it serves the other
+//! Hermes crates, and may change in any release. Every client of theirs is built here, on one TLS
+//! configuration whose roots are read at the first handshake.
 //!
-//! ```no_run
-//! # async fn fetch() -> Result<(), hermes_http::HttpError> {
-//! let response = hermes_http::client()?.get("https://example.com").send().await?;
-//! let body = hermes_http::read_body(response, 1 << 20).await?;
-//! # Ok(()) }
+//! ```
+//! let hub = hermes_http::ModelHub::new("models").with_key("hf_example");
 //! ```
 
 mod client;
@@ -16,8 +14,12 @@ mod hub;
 mod response;
 mod tls;
 
+#[doc(hidden)]
 pub use client::{builder, builder_for, client, client_for, is_loopback};
+#[doc(hidden)]
 pub use error::{HttpError, HttpErrorKind};
 pub use hub::{DownloadProgress, ModelHub};
+#[doc(hidden)]
 pub use response::{read_body, read_prefix, retry_after};
+#[doc(hidden)]
 pub use tls::config as tls_config;

@@ -43,6 +43,8 @@ pub use external::{
 };
 #[cfg(feature = "embeddings")]
 pub use hermes_http::{DownloadProgress, ModelHub};
+#[cfg(feature = "postgres")]
+pub use hermes_postgres::{Database, DatabaseError, DatabaseErrorKind, DatabaseOptions};
 #[cfg(feature = "notes")]
 pub use notes::FileMemory;
 #[cfg(feature = "postgres")]

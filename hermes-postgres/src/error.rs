@@ -8,6 +8,7 @@ use std::error::Error;
 pub struct DatabaseError {
     kind: DatabaseErrorKind,
     message: String,
+    source: Option<Box<dyn Error + Send + Sync>>,
 }
 
 /// The kinds of [`DatabaseError`].
@@ -32,8 +33,15 @@ pub enum DatabaseErrorKind {
 }
 
 impl DatabaseError {
-    pub(crate) fn new(kind: DatabaseErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into() }
+    /// An error of the given kind.
+    pub fn new(kind: DatabaseErrorKind, message: impl Into<String>) -> Self {
+        Self { kind, message: message.into(), source: None }
+    }
+
+    /// Keeps the cause.
+    pub fn with_source(mut self, source: impl Into<Box<dyn Error + Send + Sync>>) -> Self {
+        self.source = Some(source.into());
+        self
     }
 
     /// What kind of failure this is.

@@ -76,6 +76,7 @@ impl ModelHub {
     }
 
     /// The folder of `model`, holding those of its top-level files that `wanted` accepts by name.
+    #[doc(hidden)]
     pub async fn fetch(
         &self,
         model: &str,

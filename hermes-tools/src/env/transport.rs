@@ -219,7 +219,7 @@ impl EnvInfo {
     }
 
     /// Whether tools may open the target's files with `std::fs`.
-    pub fn allows_direct_access(&self) -> bool {
+    pub(crate) fn allows_direct_access(&self) -> bool {
         self.on_host && !self.confined
     }
 }

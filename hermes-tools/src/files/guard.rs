@@ -9,7 +9,7 @@ use crate::Shell;
 use crate::places::Place;
 
 /// What the file tools may do with a path. See [`FileTools::with_guard`](crate::FileTools::with_guard).
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum FileAccess {
     /// Read and change it.
@@ -20,6 +20,17 @@ pub enum FileAccess {
     ReadOnly,
     /// Neither read nor change it.
     Secret,
+}
+
+impl FileAccess {
+    fn stricter(self, other: Self) -> Self {
+        match (self, other) {
+            (Self::Secret, _) | (_, Self::Secret) => Self::Secret,
+            (Self::ReadOnly, _) | (_, Self::ReadOnly) => Self::ReadOnly,
+            (Self::OtherProfile, _) | (_, Self::OtherProfile) => Self::OtherProfile,
+            (Self::Full, Self::Full) => Self::Full,
+        }
+    }
 }
 
 impl Files {
@@ -35,14 +46,14 @@ impl Files {
         let grants_access = place.is_system_access() || place.has(".ssh");
         let guard = self.settings.guard.as_ref().filter(|_| self.shells.info().on_host);
         let given = guard.map_or(FileAccess::Full, |guard| guard(Path::new(path)));
-        given.max(if grants_access { FileAccess::ReadOnly } else { FileAccess::Full })
+        given.stricter(if grants_access { FileAccess::ReadOnly } else { FileAccess::Full })
     }
 
     /// The real path of a file that may be read, and what else may be done with it.
     async fn locate(&self, shell: &Shell, path: &str) -> Result<(String, FileAccess), ToolError> {
         let real = shell.canonical(path).await?;
-        match self.access(&shell.resolve(path), shell.home()).max(self.access(&real, shell.home()))
-        {
+        let as_named = self.access(&shell.resolve(path), shell.home());
+        match as_named.stricter(self.access(&real, shell.home())) {
             FileAccess::Secret => Err(ToolError::denied(format!(
                 "`{path}` holds credentials, so the file tools do not open it. Ask the user instead."
             ))),

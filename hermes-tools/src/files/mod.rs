@@ -96,6 +96,7 @@ impl FileTools {
     }
 
     /// The bytes of a file that `read_file` may open, if there are at most `max_bytes`.
+    #[doc(hidden)]
     pub async fn read_whole(
         &self,
         shells: &Shells,

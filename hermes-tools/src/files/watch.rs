@@ -16,6 +16,13 @@ pub struct FileChange {
     pub after: Option<String>,
 }
 
+impl FileChange {
+    /// A change, for a test of what watches them.
+    pub fn new(path: impl Into<String>, before: Option<String>, after: Option<String>) -> Self {
+        Self { path: path.into(), before, after }
+    }
+}
+
 type Watch = dyn Fn(FileChange, &ToolContext) + Send + Sync;
 
 /// Attached to a session as an [extension](ToolContext::extension), it is given the whole text of

@@ -102,13 +102,13 @@ impl McpServer {
         self
     }
 
-    /// Takes only these tools. `*` in a name is a wildcard.
+    /// Takes only these tools. `*` in a name is a wildcard. It replaces an earlier list.
     pub fn with_include(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.include = Some(strings(tools));
         self
     }
 
-    /// Never takes these tools. `*` in a name is a wildcard.
+    /// Never takes these tools. `*` in a name is a wildcard. It replaces an earlier list.
     pub fn with_exclude(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.exclude = strings(tools);
         self

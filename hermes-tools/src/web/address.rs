@@ -2,6 +2,7 @@
 
 use std::io;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
+use std::sync::Arc;
 
 use async_trait::async_trait;
 
@@ -12,6 +13,14 @@ use crate::wildcard;
 pub trait Resolver: Send + Sync {
     /// The addresses of `host`. A connection goes to one of these and nowhere else.
     async fn resolve(&self, host: &str) -> io::Result<Vec<IpAddr>>;
+}
+
+#[async_trait]
+#[deny(clippy::missing_trait_methods)]
+impl<T: Resolver + ?Sized> Resolver for Arc<T> {
+    async fn resolve(&self, host: &str) -> io::Result<Vec<IpAddr>> {
+        (**self).resolve(host).await
+    }
 }
 
 /// Where an address leads, from the least guarded to the most.

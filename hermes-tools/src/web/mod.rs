@@ -130,6 +130,7 @@ impl WebTools {
     }
 
     /// Downloads a picture of up to 5 MB for the user of `context`, by the same rules as a page.
+    #[doc(hidden)]
     pub async fn image(&self, url: &str, context: &ToolContext) -> Result<Image, ToolError> {
         let download = self.fetch(url, context).await?;
         let image = Image::from_bytes(&download.body).filter(|_| !download.is_cut);

@@ -104,6 +104,7 @@ impl Shell {
     /// Replaces `folder`, and all that is in it, with executable `files`, each a relative path and
     /// its content. They travel as one archive, and not at all if the open workspace has already
     /// been sent the same ones. The target needs `tar`.
+    #[doc(hidden)]
     pub async fn replace_folder(
         &self,
         folder: &str,

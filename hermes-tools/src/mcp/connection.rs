@@ -17,7 +17,7 @@ use tokio::io::AsyncReadExt;
 use tokio::process::{ChildStderr, Command};
 
 use super::server::{McpServer, Transport};
-use crate::env::lock;
+use crate::env::{Tail, lock};
 use crate::places::among;
 
 const MAX_MESSAGE: usize = 32 << 20;
@@ -54,14 +54,14 @@ impl Connection {
                     .max_line_length(MAX_MESSAGE);
                 let (child, stderr) =
                     child.spawn().map_err(|error| format!("cannot start `{program}`: {error}"))?;
-                let last_words = Arc::default();
+                let last_words = Arc::new(Mutex::new(Tail::new(2048)));
                 let listening = tokio::spawn(keep_end(stderr, Arc::clone(&last_words)));
                 let error = match client.serve(child).await {
                     Ok(service) => return Ok(Self(service)),
                     Err(error) => error,
                 };
                 let _ = tokio::time::timeout(Duration::from_secs(1), listening).await;
-                let last_words = String::from_utf8_lossy(&lock(&last_words)).into_owned();
+                let last_words = lock(&last_words).text();
                 Err(match last_words.trim().lines().last() {
                     Some(line) => format!("`{program}` ended, saying: {line}"),
                     None => format!("`{program}` does not speak MCP: {}", root_cause(&error)),
@@ -141,13 +141,10 @@ impl Connection {
 }
 
 /// Reads a program's error output, which would otherwise block it, and keeps the end.
-async fn keep_end(stderr: Option<ChildStderr>, end: Arc<Mutex<Vec<u8>>>) {
+async fn keep_end(stderr: Option<ChildStderr>, end: Arc<Mutex<Tail>>) {
     let (Some(mut stderr), mut buffer) = (stderr, vec![0; 4096]) else { return };
     while let Ok(length @ 1..) = stderr.read(&mut buffer).await {
-        let mut end = lock(&end);
-        end.extend(&buffer[..length]);
-        let excess = end.len().saturating_sub(2048);
-        end.drain(..excess);
+        lock(&end).push(&buffer[..length]);
     }
 }
 

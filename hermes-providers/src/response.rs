@@ -162,7 +162,8 @@ impl ResponseCollector {
         self.usage
     }
 
-    /// Takes the whole reply. If it never finished, that is an error and the collector keeps its part.
+    /// Takes the whole reply. If it never finished, that is an error and the collector keeps
+    /// its part.
     pub fn finish(&mut self) -> Result<ChatResponse, ProviderError> {
         let stop = self.stop.take().ok_or_else(ProviderError::broke_off)?;
         let Self { message, usage, served_by, .. } = std::mem::take(self);

@@ -58,7 +58,8 @@ impl Session {
     }
 
     /// Runs one turn whose final answer is a `T`. The model may use tools on the way. An answer
-    /// that is not a `T` gets one repair attempt, and then is [`BadReply`](crate::AgentErrorKind::BadReply).
+    /// that is not a `T` gets one repair attempt, and then is
+    /// [`BadReply`](crate::AgentErrorKind::BadReply).
     pub async fn send_as<T: DeserializeOwned + JsonSchema>(
         &self,
         message: impl Into<Message>,

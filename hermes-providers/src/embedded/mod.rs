@@ -63,7 +63,8 @@ enum Source {
 }
 
 impl Embedded {
-    /// A 700 MB model under the Apache-2.0 licence that calls tools. A later release may name another.
+    /// A 700 MB model under the Apache-2.0 licence that calls tools. A later release may name
+    /// another.
     pub const DEFAULT_MODEL: &'static str = "ibm-granite/granite-4.0-350m";
 
     /// The model named `owner/name` on Hugging Face. It is downloaded and loaded on first use.

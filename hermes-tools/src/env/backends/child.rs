@@ -25,8 +25,8 @@ impl SpawnRequest {
     /// three streams and its exit status on unchanged, so without a terminal. Its streams are
     /// replaced by pipes, and the [`withheld`](Self::withheld) variables are removed from its
     /// environment. On Unix it gets a session of its own, so it cannot prompt for a password and
-    /// must not be given a process group. When the process is dropped its input is closed, and it is
-    /// killed if it still runs a few seconds later.
+    /// must not be given a process group. When the process is dropped its input is closed, and it
+    /// is killed if it still runs a few seconds later.
     ///
     /// A program that cannot be started is [`Unavailable`](crate::EnvErrorKind::Unavailable).
     ///

@@ -1,123 +1,17 @@
 //! Making several changes to the folder, or none.
 //!
-//! Each file is replaced atomically, and a new skill appears by one rename. If a step fails, the
-//! steps before it are undone. Records are written first, so that after a crash the history holds
-//! both what a skill was and what it was to become.
+//! Each file is replaced atomically, and a new skill appears by one rename. If a step fails, or the
+//! process is killed, the steps before it are undone.
 
 use std::fs;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use hermes_files::write_atomic;
-
+use super::content::set_executable;
 use super::records::RecordFiles;
-use super::{STAGING, SkillFolder, content, failed, file_error};
+use super::staging::Staging;
+use super::steps::Steps;
+use super::{SkillFolder, content, failed};
 use crate::{Change, Shelf, SkillError, SkillErrorKind, SkillFile, SkillFiles};
-
-enum Undo {
-    Write(PathBuf, SkillFile),
-    Remove(PathBuf),
-    RemoveDir(PathBuf),
-    Rename(PathBuf, PathBuf),
-}
-
-/// The steps taken so far. Dropping it undoes them.
-#[derive(Default)]
-pub(super) struct Steps(Vec<Undo>);
-
-impl Drop for Steps {
-    fn drop(&mut self) {
-        for undo in self.0.drain(..).rev() {
-            let result = match &undo {
-                Undo::Write(place, file) => write_file(place, file),
-                Undo::Remove(place) => fs::remove_file(place).map_err(failed("remove", place)),
-                Undo::RemoveDir(dir) => fs::remove_dir(dir).map_err(failed("remove", dir)),
-                Undo::Rename(from, to) => fs::rename(from, to).map_err(failed("move", from)),
-            };
-            if let Err(error) = result {
-                tracing::error!(%error, "a failed change to the skills was not fully undone");
-            }
-        }
-    }
-}
-
-impl Steps {
-    pub(super) fn keep(mut self) {
-        self.0.clear();
-    }
-
-    fn make_parents(&mut self, place: &Path) -> Result<(), SkillError> {
-        let missing: Vec<_> = place.ancestors().skip(1).take_while(|dir| !dir.exists()).collect();
-        for dir in missing.into_iter().rev() {
-            fs::create_dir(dir).map_err(failed("create", dir))?;
-            self.0.push(Undo::RemoveDir(dir.into()));
-        }
-        Ok(())
-    }
-
-    fn write(&mut self, place: &Path, file: Option<&SkillFile>) -> Result<(), SkillError> {
-        let old = place.exists().then(|| content::read(place)).transpose()?;
-        match file {
-            Some(file) => self.make_parents(place).and_then(|()| write_file(place, file))?,
-            None if old.is_none() => return Ok(()),
-            None => fs::remove_file(place).map_err(failed("remove", place))?,
-        }
-        self.0.push(old.map_or(Undo::Remove(place.into()), |old| Undo::Write(place.into(), old)));
-        Ok(())
-    }
-
-    pub(super) fn rename(&mut self, from: &Path, to: &Path) -> Result<(), SkillError> {
-        self.make_parents(to)?;
-        fs::rename(from, to).map_err(failed("move", from))?;
-        self.0.push(Undo::Rename(to.into(), from.into()));
-        Ok(())
-    }
-}
-
-fn write_file(place: &Path, file: &SkillFile) -> Result<(), SkillError> {
-    write_atomic(place, file.bytes()).map_err(file_error)?;
-    set_executable(place, file.is_executable())
-}
-
-#[cfg(unix)]
-fn set_executable(place: &Path, executable: bool) -> Result<(), SkillError> {
-    use std::os::unix::fs::PermissionsExt;
-    let mode = place.metadata().map_err(failed("read", place))?.permissions().mode();
-    if (mode & 0o100 != 0) == executable {
-        return Ok(());
-    }
-    let mode = if executable { mode | (mode & 0o444) >> 2 } else { mode & !0o111 };
-    fs::set_permissions(place, fs::Permissions::from_mode(mode)).map_err(failed("write", place))
-}
-
-#[cfg(not(unix))]
-fn set_executable(_: &Path, _: bool) -> Result<(), SkillError> {
-    Ok(())
-}
-
-/// A scratch folder beside the skills, so that a rename can move its content in. Use it under the lock.
-pub(super) struct Staging(pub(super) PathBuf);
-
-impl Staging {
-    pub(super) fn new(root: &Path) -> Self {
-        let staging = Self(root.join(STAGING));
-        staging.clear();
-        staging
-    }
-
-    fn clear(&self) {
-        if self.0.exists()
-            && let Err(error) = fs::remove_dir_all(&self.0)
-        {
-            tracing::warn!(%error, dir = %self.0.display(), "a scratch folder was not removed");
-        }
-    }
-}
-
-impl Drop for Staging {
-    fn drop(&mut self) {
-        self.clear();
-    }
-}
 
 impl SkillFolder {
     pub(super) fn apply(&self, changes: &[Change]) -> Result<(), SkillError> {
@@ -144,14 +38,17 @@ impl SkillFolder {
             }
         }
         let staging = Staging::new(&self.root);
-        let mut steps = Steps::default();
+        let mut steps = match changes {
+            [Change::Record { .. }] => Steps::single(&self.root),
+            _ => Steps::journaled(&self.root)?,
+        };
         for (file, text) in records.into_bytes() {
             steps.write(&file, text.map(SkillFile::new).as_ref())?;
         }
         for (number, change) in changes.iter().enumerate() {
             match change {
                 Change::Put { path, files, expected: None } => {
-                    let aside = staging.0.join(number.to_string());
+                    let aside = staging.dir.join(number.to_string());
                     for (path, file) in files.iter() {
                         write_new(&aside.join(path), file)?;
                     }
@@ -168,8 +65,7 @@ impl SkillFolder {
                 Change::Record { .. } => {}
             }
         }
-        steps.keep();
-        Ok(())
+        steps.keep()
     }
 }
 
@@ -254,8 +150,8 @@ fn anchor_link(dir: &Path, staging: &Staging) -> Result<(), SkillError> {
     if !dir.read_link().is_ok_and(|target| target.is_relative()) {
         return Ok(());
     }
-    let aside = staging.0.join("link");
-    fs::create_dir_all(&staging.0)
+    let aside = staging.dir.join("link");
+    fs::create_dir_all(&staging.dir)
         .and_then(|()| std::os::unix::fs::symlink(dir.canonicalize()?, &aside))
         .and_then(|()| fs::rename(&aside, dir))
         .map_err(failed("move", dir))

@@ -1,10 +1,10 @@
-//! Reading the files of one skill, without following a link out of it.
+//! Reading and writing the files of one skill, without following a link out of it.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{failed, file_error};
+use super::{failed, file_error, sync_parent};
 use crate::files::{SUPPORT, check_path, check_size, is_generated, is_main_name};
 use crate::{SkillError, SkillFile, SkillFiles};
 
@@ -95,4 +95,31 @@ pub(super) fn read(place: &Path) -> Result<SkillFile, SkillError> {
         hermes_files::read_bytes(place, SkillFiles::MAX_BYTES as u64).map_err(file_error)?;
     let executable = super::is_executable(&place.metadata().map_err(failed("read", place))?);
     Ok(SkillFile::new(bytes).with_executable(executable))
+}
+
+/// Replaces a file or, for `None`, removes it.
+pub(super) fn write(place: &Path, file: Option<&SkillFile>) -> Result<(), SkillError> {
+    let Some(file) = file else {
+        fs::remove_file(place).map_err(failed("remove", place))?;
+        sync_parent(place);
+        return Ok(());
+    };
+    hermes_files::write_atomic(place, file.bytes()).map_err(file_error)?;
+    set_executable(place, file.is_executable())
+}
+
+#[cfg(unix)]
+pub(super) fn set_executable(place: &Path, executable: bool) -> Result<(), SkillError> {
+    use std::os::unix::fs::PermissionsExt;
+    let mode = place.metadata().map_err(failed("read", place))?.permissions().mode();
+    if (mode & 0o100 != 0) == executable {
+        return Ok(());
+    }
+    let mode = if executable { mode | (mode & 0o444) >> 2 } else { mode & !0o111 };
+    fs::set_permissions(place, fs::Permissions::from_mode(mode)).map_err(failed("write", place))
+}
+
+#[cfg(not(unix))]
+pub(super) fn set_executable(_: &Path, _: bool) -> Result<(), SkillError> {
+    Ok(())
 }

@@ -6,6 +6,9 @@ mod content;
 mod installed;
 mod records;
 mod snapshot;
+mod staging;
+mod step;
+mod steps;
 mod walk;
 
 use std::io;
@@ -28,12 +31,14 @@ const ARCHIVE: &str = ".archive";
 const BACKUPS: &str = ".curator_backups";
 const RECORDS: &str = ".records";
 const STAGING: &str = ".staging";
+const JOURNAL: &str = ".staging/journal.jsonl";
 /// The original takes this lock for its counters, so the two programs exclude each other.
 const LOCK: &str = ".usage.json.lock";
 
 /// Skills as folders with a `SKILL.md`, at any depth below one folder.
 ///
-/// Reading creates nothing. Any number of processes may share the folder.
+/// Reading creates nothing. Any number of processes may share the folder. If one is killed in the
+/// middle of a change, the next to read or write undoes it.
 #[derive(Clone, Debug)]
 pub struct SkillFolder {
     root: PathBuf,
@@ -112,7 +117,9 @@ impl SkillFolder {
     }
 
     fn lock(&self) -> Result<FileLock, SkillError> {
-        FileLock::acquire(self.root.join(LOCK)).map_err(file_error)
+        let lock = FileLock::acquire(self.root.join(LOCK)).map_err(file_error)?;
+        staging::recover(&self.root)?;
+        Ok(lock)
     }
 
     async fn blocking<T: Send + 'static>(
@@ -120,7 +127,16 @@ impl SkillFolder {
         work: impl FnOnce(&Self) -> Result<T, SkillError> + Send + 'static,
     ) -> Result<T, SkillError> {
         let folder = self.clone();
-        blocking(move || work(&folder)).await
+        blocking(move || {
+            // Taking the lock waits for a change that is under way, or undoes an abandoned one.
+            if folder.root.join(JOURNAL).exists()
+                && let Err(error) = folder.lock()
+            {
+                tracing::warn!(%error, "a change to the skills is half made");
+            }
+            work(&folder)
+        })
+        .await
     }
 }
 
@@ -190,6 +206,11 @@ pub(crate) fn file_error(error: FileError) -> SkillError {
         _ => SkillErrorKind::Unavailable,
     };
     SkillError::new(kind, error.to_string())
+}
+
+/// Makes it last that `path` has come or gone. Not every file system can sync a folder.
+fn sync_parent(path: &Path) {
+    let _ = std::fs::File::open(path.parent().unwrap_or(path)).and_then(|dir| dir.sync_all());
 }
 
 fn failed<'a>(action: &'static str, path: &'a Path) -> impl Fn(io::Error) -> SkillError + 'a {

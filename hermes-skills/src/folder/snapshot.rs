@@ -9,8 +9,9 @@ use flate2::read::GzDecoder;
 use flate2::write::GzEncoder;
 use serde_json::json;
 
-use super::commit::{Staging, Steps};
 use super::records::read_object;
+use super::staging::{REPLACED, Staging};
+use super::steps::Steps;
 use super::{BACKUPS, LOCK, STAGING, SkillFolder, failed, file_error};
 use crate::files::check_path;
 use crate::{SkillError, Snapshot, time};
@@ -46,7 +47,7 @@ impl SkillFolder {
         let older = self.packed()?;
         let snapshot = wanted.after(&older);
         let staging = Staging::new(&self.root);
-        let aside = staging.0.join("snapshot");
+        let aside = staging.dir.join("snapshot");
         let tarball = aside.join(TARBALL);
         let bytes = self.write_tarball(&tarball).map_err(failed("write", &tarball))?;
         let manifest = json!({
@@ -59,9 +60,9 @@ impl SkillFolder {
         });
         hermes_files::write_atomic(aside.join(MANIFEST), format!("{manifest:#}"))
             .map_err(file_error)?;
-        let mut steps = Steps::default();
+        let mut steps = Steps::single(&self.root);
         steps.rename(&aside, &backups.join(&snapshot.id))?;
-        steps.keep();
+        steps.keep()?;
         // The snapshot before a rollback must not push out the one that is about to be restored.
         if !snapshot.is_before_rollback() {
             for old in older.iter().rev().skip(self.keep_snapshots - 1) {
@@ -124,12 +125,12 @@ impl SkillFolder {
         let file = File::open(&tarball).map_err(failed("read", &tarball))?;
         let _lock = self.lock()?;
         let staging = Staging::new(&self.root);
-        let (new, old) = (staging.0.join("new"), staging.0.join("old"));
+        let (new, old) = (staging.dir.join("new"), staging.dir.join(REPLACED));
         extract(file, &new).map_err(|error| SkillError::damaged(tarball.display(), error))?;
         let incoming = covered(&new).map_err(failed("read", &new))?;
         let manifest = read_object(&tarball.with_file_name(MANIFEST)).ok().flatten();
         let is_ours = manifest.is_some_and(|manifest| manifest.contains_key("format"));
-        let mut steps = Steps::default();
+        let mut steps = Steps::journaled(&self.root)?;
         for name in covered(&self.root).map_err(failed("read", &self.root))? {
             // The original's snapshots have no lock file, which says nothing about ours.
             if is_ours || name != Path::new(HUB_LOCK) || incoming.contains(&name) {
@@ -139,7 +140,7 @@ impl SkillFolder {
         for name in incoming {
             steps.rename(&new.join(&name), &self.root.join(&name))?;
         }
-        steps.keep();
+        steps.keep()?;
         // This fails, rightly, if anything is left in it.
         drop(fs::remove_dir(self.root.join(".hub")));
         Ok(())

@@ -257,3 +257,12 @@ async fn the_cache_is_used_and_never_outlives_a_change() {
     scratch.write("../cache.json", "{damaged");
     assert_eq!(describe().await, "Why to s7.");
 }
+
+#[tokio::test]
+async fn what_a_killed_rollback_had_moved_out_is_never_deleted() {
+    let scratch = Scratch::new();
+    scratch.add(".staging/old/tea", "tea");
+    scratch.skills.create("new", None, files("new", "x"), &Author::person()).await.unwrap();
+    assert!(scratch.path(".curator_backups/interrupted-1/old/tea/SKILL.md").exists());
+    assert!(scratch.skills.snapshots().await.unwrap().is_empty());
+}

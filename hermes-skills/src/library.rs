@@ -71,6 +71,10 @@ pub trait SkillLibrary: Send + Sync {
     }
 
     /// Makes everything exactly as it was at a snapshot. The snapshots themselves stay.
+    ///
+    /// A commit may land between the snapshot [before a rollback](Snapshot::is_before_rollback)
+    /// and this call. So if anything differs from the last such snapshot, another with the same
+    /// reason and time is saved first, with no commit in between.
     async fn restore_snapshot(&self, _scope: &Scope, id: &str) -> Result<(), SkillError> {
         Err(SkillError::not_found(format!("there is no snapshot `{id}`")))
     }
@@ -326,6 +330,12 @@ impl Snapshot {
     /// Whether it holds what a rollback replaced.
     pub fn is_before_rollback(&self) -> bool {
         self.reason == Self::BEFORE_ROLLBACK
+    }
+
+    /// Another for the same reason and time, which has yet to be [numbered](Self::after).
+    #[cfg(any(feature = "folder", feature = "testing"))]
+    pub(crate) fn again(&self) -> Self {
+        Self::new(self.reason.as_str(), self.created_at)
     }
 
     /// This snapshot, numbered so that it comes after any of `others` from the same second.

@@ -1,7 +1,7 @@
 //! tar.gz snapshots of the whole folder, in the original's layout.
 
 use std::fs::{self, File};
-use std::io::{self, BufReader};
+use std::io::{self, BufReader, ErrorKind, Read};
 use std::path::{Component, Path, PathBuf};
 
 use flate2::Compression;
@@ -47,6 +47,21 @@ impl SkillFolder {
         let older = self.packed()?;
         let snapshot = wanted.after(&older);
         let staging = Staging::new(&self.root);
+        let aside = self.pack_aside(&staging, &snapshot)?;
+        self.shelve(&aside, &snapshot)?;
+        // The snapshot before a rollback must not push out the one that is about to be restored.
+        if !snapshot.is_before_rollback() {
+            for old in older.iter().rev().skip(self.keep_snapshots - 1) {
+                if let Err(error) = fs::remove_dir_all(backups.join(&old.id)) {
+                    tracing::warn!(%error, id = old.id, "an old snapshot was not removed");
+                }
+            }
+        }
+        Ok(snapshot)
+    }
+
+    /// Returns the snapshot's folder, which is not yet among the others.
+    fn pack_aside(&self, staging: &Staging, snapshot: &Snapshot) -> Result<PathBuf, SkillError> {
         let aside = staging.dir.join("snapshot");
         let tarball = aside.join(TARBALL);
         let bytes = self.write_tarball(&tarball).map_err(failed("write", &tarball))?;
@@ -60,18 +75,24 @@ impl SkillFolder {
         });
         hermes_files::write_atomic(aside.join(MANIFEST), format!("{manifest:#}"))
             .map_err(file_error)?;
+        Ok(aside)
+    }
+
+    fn shelve(&self, aside: &Path, snapshot: &Snapshot) -> Result<(), SkillError> {
         let mut steps = Steps::single(&self.root);
-        steps.rename(&aside, &backups.join(&snapshot.id))?;
-        steps.keep()?;
-        // The snapshot before a rollback must not push out the one that is about to be restored.
-        if !snapshot.is_before_rollback() {
-            for old in older.iter().rev().skip(self.keep_snapshots - 1) {
-                if let Err(error) = fs::remove_dir_all(backups.join(&old.id)) {
-                    tracing::warn!(%error, id = old.id, "an old snapshot was not removed");
-                }
-            }
-        }
-        Ok(snapshot)
+        steps.rename(aside, &self.root.join(BACKUPS).join(&snapshot.id))?;
+        steps.keep()
+    }
+
+    /// Saves what was written between the snapshot before a rollback and the taking of the lock.
+    fn pack_late_changes(&self, staging: &Staging) -> Result<(), SkillError> {
+        let all = self.packed()?;
+        let Some(last) = all.iter().rfind(|one| one.is_before_rollback()) else { return Ok(()) };
+        let again = last.again().after(&all);
+        let aside = self.pack_aside(staging, &again)?;
+        let saved = self.root.join(BACKUPS).join(&last.id).join(TARBALL);
+        // A folder that has not changed packs to the same bytes.
+        if is_same(&aside.join(TARBALL), &saved) { Ok(()) } else { self.shelve(&aside, &again) }
     }
 
     fn write_tarball(&self, tarball: &Path) -> io::Result<u64> {
@@ -95,7 +116,7 @@ impl SkillFolder {
     pub(super) fn packed(&self) -> Result<Vec<Snapshot>, SkillError> {
         let backups = self.root.join(BACKUPS);
         let entries = match fs::read_dir(&backups) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(Vec::new()),
+            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
             other => other.map_err(failed("read", &backups))?,
         };
         let mut snapshots = Vec::new();
@@ -126,10 +147,16 @@ impl SkillFolder {
         let _lock = self.lock()?;
         let staging = Staging::new(&self.root);
         let (new, old) = (staging.dir.join("new"), staging.dir.join(REPLACED));
-        extract(file, &new).map_err(|error| SkillError::damaged(tarball.display(), error))?;
+        extract(file, &new).map_err(|error| match error.kind() {
+            ErrorKind::StorageFull | ErrorKind::QuotaExceeded | ErrorKind::ReadOnlyFilesystem => {
+                failed("write", &new)(error)
+            }
+            _ => SkillError::damaged(tarball.display(), error),
+        })?;
         let incoming = covered(&new).map_err(failed("read", &new))?;
         let manifest = read_object(&tarball.with_file_name(MANIFEST)).ok().flatten();
         let is_ours = manifest.is_some_and(|manifest| manifest.contains_key("format"));
+        self.pack_late_changes(&staging)?;
         let mut steps = Steps::journaled(&self.root)?;
         for name in covered(&self.root).map_err(failed("read", &self.root))? {
             // The original's snapshots have no lock file, which says nothing about ours.
@@ -144,6 +171,14 @@ impl SkillFolder {
         // This fails, rightly, if anything is left in it.
         drop(fs::remove_dir(self.root.join(".hub")));
         Ok(())
+    }
+}
+
+fn is_same(one: &Path, other: &Path) -> bool {
+    let bytes = |file: File| BufReader::new(file).bytes().map_while(Result::ok);
+    match (File::open(one), File::open(other)) {
+        (Ok(one), Ok(other)) => bytes(one).eq(bytes(other)),
+        _ => false,
     }
 }
 
@@ -163,5 +198,5 @@ fn extract(file: File, into: &Path) -> io::Result<()> {
         }
     }
     // Reading to the end makes gzip verify its checksum.
-    io::copy(&mut io::Read::take(archive.into_inner(), MAX_BYTES), &mut io::sink()).map(drop)
+    io::copy(&mut archive.into_inner().take(MAX_BYTES), &mut io::sink()).map(drop)
 }

@@ -28,12 +28,29 @@ pub(super) async fn save(db: &mut Connection, wanted: Snapshot, keep: usize) -> 
 }
 
 pub(super) async fn restore(db: &mut Connection, id: &str) -> Result<()> {
-    if !list(db).await?.iter().any(|snapshot| snapshot.id == id) {
+    let all = list(db).await?;
+    if !all.iter().any(|snapshot| snapshot.id == id) {
         return Err(SkillError::not_found(format!("there is no snapshot `{id}`")));
+    }
+    let last = all.iter().rfind(|snapshot| snapshot.is_before_rollback());
+    if let Some(last) = last
+        && differs_from(db, &last.id).await?
+    {
+        save(db, last.again(), usize::MAX).await?;
     }
     clear(db, "").await?;
     copy(db, id, "").await?;
     drop_unused_files(db).await
+}
+
+/// Whether any row is in only one of the library and the snapshot.
+async fn differs_from(db: &mut Connection, id: &str) -> Result<bool> {
+    let lone = "
+        (SELECT 1 FROM skills WHERE snapshot IN ('', $1) GROUP BY shelf, path, digest HAVING count(*) = 1)
+        UNION ALL
+        (SELECT 1 FROM skill_records WHERE snapshot IN ('', $1) GROUP BY kind, key, value HAVING count(*) = 1)
+        LIMIT 1";
+    Ok(db.first(lone, args![id]).await?.is_some())
 }
 
 async fn copy(db: &mut Connection, from: &str, to: &str) -> Result<()> {

@@ -227,10 +227,14 @@ impl Skills {
             SkillError::not_found(format!("there is no snapshot {}", id.unwrap_or("yet")))
         })?;
         let replaced = self.snapshot(Snapshot::BEFORE_ROLLBACK).await?;
-        if !self.dry_run {
-            self.library.restore_snapshot(&self.scope, &wanted.id).await?;
+        if self.dry_run {
+            return Ok((wanted, replaced));
         }
-        Ok((wanted, replaced))
+        self.library.restore_snapshot(&self.scope, &wanted.id).await?;
+        // The library has saved another if some other process wrote meanwhile.
+        let is_new = |one: &Snapshot| one.is_before_rollback() && with_id(&one.id).is_none();
+        let last = self.snapshots().await.unwrap_or_default().into_iter().rfind(is_new);
+        Ok((wanted, last.unwrap_or(replaced)))
     }
 
     /// When the library was last rolled back to a snapshot.

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use crate::{
     Author, Change, Observation, Outcome, Patch, RecordKind, Shelf, SkillError, SkillErrorKind,
-    SkillFile, SkillFiles, SkillLibrary, Skills, compose_skill,
+    SkillFile, SkillFiles, SkillLibrary, Skills, Snapshot, compose_skill,
 };
 
 const SHARED: &Scope = &Scope::Shared;
@@ -28,8 +28,9 @@ pub async fn check_skill_library(library: impl SkillLibrary + 'static) {
     commits_all_or_nothing(&library).await;
     let skills = Skills::new(library.clone());
     carries_the_rules(&skills).await;
-    loses_no_concurrent_update(library).await;
+    loses_no_concurrent_update(library.clone()).await;
     restores_snapshots(&skills).await;
+    keeps_what_lands_during_a_rollback(&library, &skills).await;
 }
 
 fn sample(name: &str, body: &str) -> SkillFiles {
@@ -202,4 +203,15 @@ async fn restores_snapshots(skills: &Skills) {
     assert_eq!(after, before, "a snapshot must bring back skills and records");
     skills.restore_snapshot(Some(&replaced.id)).await.expect("snapshots must outlive a rollback");
     assert!(skills.find("new").await.is_ok(), "the snapshot before a rollback must undo it");
+}
+
+async fn keeps_what_lands_during_a_rollback(library: &dyn SkillLibrary, skills: &Skills) {
+    let earlier = skills.snapshots().await.expect("snapshots");
+    let Some(first) = earlier.first() else { return };
+    skills.snapshot(Snapshot::BEFORE_ROLLBACK).await.expect("snapshot");
+    skills.create("late", None, sample("late", "Late."), &Author::person()).await.expect("create");
+    library.restore_snapshot(SHARED, &first.id).await.expect("restore_snapshot");
+    let last = skills.snapshots().await.expect("snapshots").pop().expect("a snapshot");
+    skills.restore_snapshot(Some(&last.id)).await.expect("restore_snapshot");
+    assert!(skills.find("late").await.is_ok(), "a rollback must save all that it replaces");
 }

@@ -11,7 +11,7 @@ use crate::{
     Change, Listing, RecordKind, Shelf, SkillEntry, SkillError, SkillFiles, SkillLibrary, Snapshot,
 };
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 struct Content {
     skills: BTreeMap<(Shelf, String), SkillFiles>,
     records: BTreeMap<(RecordKind, String), Value>,
@@ -120,7 +120,11 @@ impl SkillLibrary for InMemorySkills {
         let State { content, snapshots } = &mut *self.state();
         let found = snapshots.iter().find(|(snapshot, _)| snapshot.id == id);
         let missing = || SkillError::not_found(format!("there is no snapshot `{id}`"));
-        content.clone_from(&found.ok_or_else(missing)?.1);
+        let replaced = std::mem::replace(content, found.ok_or_else(missing)?.1.clone());
+        let all: Vec<_> = snapshots.iter().map(|(snapshot, _)| snapshot.clone()).collect();
+        let last = snapshots.iter().rfind(|(snapshot, _)| snapshot.is_before_rollback());
+        let again = last.filter(|(_, saved)| *saved != replaced).map(|(last, _)| last.again());
+        snapshots.extend(again.map(|again| (again.after(&all), replaced)));
         Ok(())
     }
 }

@@ -234,6 +234,7 @@ async fn a_damaged_snapshot_changes_nothing_and_old_ones_are_pruned() {
     assert_eq!(scratch.ids().await, ["coffee", "tea"]);
     scratch.skills.restore_snapshot(Some(&snapshots[0].id)).await.unwrap();
     assert_eq!(scratch.ids().await, ["tea"]);
+    assert_eq!(scratch.skills.snapshots().await.unwrap().len(), 7, "one for each rollback");
     assert!(!scratch.path(".hub").exists(), "the lock file goes with the skills that it names");
 }
 

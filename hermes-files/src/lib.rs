@@ -16,6 +16,7 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+mod database;
 mod error;
 mod lock;
 mod read;
@@ -24,6 +25,7 @@ mod write;
 #[cfg(feature = "zones")]
 mod zone;
 
+pub use database::check_not_emptied;
 pub use error::{FileError, FileErrorKind};
 pub use lock::FileLock;
 pub use read::{read_bytes, read_text, read_text_if_exists};

@@ -47,6 +47,9 @@ pub(crate) async fn check(home: &Home) -> Check {
 
 /// Other failures, such as a missing permission, are left for the store to explain.
 fn find_damage(file: &Path) -> Option<String> {
+    if hermes_files::check_not_emptied(file).is_err() {
+        return Some("it is empty, but its write-ahead log is not".into());
+    }
     let findings = Connection::open_with_flags(file, OpenFlags::SQLITE_OPEN_READ_ONLY)
         .and_then(|database| names(&database, "PRAGMA quick_check"));
     // A full-text index is derived, and our SQLite faults one that the original's finds sound.
@@ -107,6 +110,10 @@ async fn salvage(file: &Path, copy: &Path) -> Result<i64, BoxError> {
 fn mend_header(database: &Path) -> std::io::Result<()> {
     const MAGIC: &[u8; 16] = b"SQLite format 3\0";
     let mut file = fs::File::options().read(true).write(true).open(database)?;
+    // SQLite reads the log only of a database that has a page.
+    if file.metadata()?.len() == 0 {
+        file.set_len(4096)?;
+    }
     let mut header = [0; 100];
     if file.read_exact(&mut header).is_err() || header.starts_with(MAGIC) {
         return Ok(());

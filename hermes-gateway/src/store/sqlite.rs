@@ -100,6 +100,9 @@ fn connect(path: &Path, wal: bool) -> Result<Connection, Failure> {
         |error: hermes_files::FileError| Failure::Gateway(std::io::Error::from(error).into());
     // Two processes that turn a new file to WAL together get a "locked" that SQLite does not retry.
     let _creating = hermes_files::FileLock::beside(path).map_err(in_io)?;
+    hermes_files::check_not_emptied(path).map_err(|error| {
+        Failure::Gateway(GatewayError::new(GatewayErrorKind::Corrupt, error.to_string()))
+    })?;
     if !path.exists() {
         hermes_files::write_atomic(path, b"").map_err(in_io)?;
     }

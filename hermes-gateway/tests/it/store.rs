@@ -32,4 +32,15 @@ mod sqlite {
             assert_eq!(std::fs::read(&path).unwrap(), bytes);
         }
     }
+
+    #[tokio::test]
+    async fn an_emptied_file_is_refused_and_its_log_is_kept() {
+        let dir = tempfile::tempdir().unwrap();
+        let (path, log) = (dir.path().join("gateway.db"), dir.path().join("gateway.db-wal"));
+        std::fs::write(&path, "").unwrap();
+        std::fs::write(&log, "the last updates").unwrap();
+        let error = SqliteGatewayStore::open(&path).await.unwrap_err();
+        assert_eq!(error.kind(), GatewayErrorKind::Corrupt, "{error}");
+        assert_eq!([&path, &log].map(|file| std::fs::read(file).unwrap().len()), [0, 16]);
+    }
 }

@@ -129,6 +129,7 @@ pub(super) fn is_database(path: &Path) -> bool {
 
 /// A damaged database is copied byte for byte instead, as that is all there is to save.
 fn database_snapshot(path: &Path, notes: &mut Vec<String>) -> Result<File, HomeError> {
+    hermes_files::check_not_emptied(path).map_err(HomeError::file)?;
     let scratch = tempfile::tempdir()
         .map_err(|error| HomeError::io("write to", std::env::temp_dir(), error))?;
     let mut source = scratch.path().join("snapshot.db");

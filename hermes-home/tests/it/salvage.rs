@@ -53,3 +53,25 @@ async fn doctor_salvages_into_a_copy_and_leaves_the_damaged_file_alone() {
         assert!(survivors.contains(&found), "{found} is not in {survivors:?}");
     }
 }
+
+#[tokio::test]
+async fn the_log_of_an_emptied_database_is_salvaged_and_outlives_doctor_and_backup() {
+    let (live, dir, elsewhere) = (scratch(&[]), scratch(&[("state.db", "")]), scratch(&[]));
+    // While the store is open, all that it has written is in its log.
+    let store = open(&live).unwrap().sessions().await.unwrap();
+    let mut session = NewSession::new(UserId::owner(), "cli");
+    session.id = "talk".into();
+    store.create(session).await.unwrap();
+    let mut lease = store.lock(&Scope::owner(), &"talk".into()).await.unwrap();
+    store.write(&mut lease, vec![Change::Append(Message::user("heron").into())]).await.unwrap();
+    let log = fs::read(live.path().join("state.db-wal")).unwrap();
+    fs::write(dir.path().join("state.db-wal"), &log).unwrap();
+
+    let home = HomeDir::new(dir.path());
+    let checks = home.doctor().await;
+    let check = checks.iter().find(|check| check.part == "sessions").unwrap();
+    assert!(check.health == Health::Failed && check.message.contains("were salvaged"), "{check:?}");
+    let refusal = home.backup(elsewhere.path().join("backup.zip")).unwrap_err();
+    assert!(refusal.to_string().contains("cut short"), "{refusal}");
+    assert!(fs::read(dir.path().join("state.db-wal")).unwrap() == log);
+}

@@ -118,6 +118,21 @@ async fn a_newer_or_damaged_database_is_refused_and_left_alone() {
 }
 
 #[tokio::test]
+async fn an_emptied_database_is_refused_and_its_log_is_kept() {
+    let folder = TempDir::new().unwrap();
+    let (path, log) = (folder.path().join("state.db"), folder.path().join("state.db-wal"));
+    std::fs::write(&path, "").unwrap();
+    std::fs::write(&log, "the last turns").unwrap();
+    let error = SqliteSessions::open(&path).await.unwrap_err();
+    assert_eq!(error.kind(), MemoryErrorKind::Corrupt);
+    assert!(error.to_string().contains("state.db-wal"), "{error}");
+    assert_eq!([&path, &log].map(|file| std::fs::read(file).unwrap().len()), [0, 14]);
+
+    std::fs::write(&log, "").unwrap();
+    SqliteSessions::open(&path).await.unwrap();
+}
+
+#[tokio::test]
 async fn an_older_database_gains_what_it_lacks_and_keeps_its_version() {
     let folder = TempDir::new().unwrap();
     let path = folder.path().join("state.db");

@@ -73,6 +73,8 @@ impl Holographic {
         let path = self.file(user);
         blocking(move || {
             let _lock = FileLock::beside(&path).map_err(file_error)?;
+            hermes_files::check_not_emptied(&path)
+                .map_err(|error| MemoryError::new(MemoryErrorKind::Corrupt, error.to_string()))?;
             if !path.exists() {
                 hermes_files::write_atomic(&path, "").map_err(file_error)?;
             }

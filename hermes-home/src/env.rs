@@ -214,6 +214,10 @@ fn check_writable(name: &str, value: &str) -> Result<(), HomeError> {
         "it decides which programs run; set it in your shell"
     } else if value.contains('\0') {
         "its value holds a NUL character"
+    } else if value.split_once("${").is_some_and(|(_, rest)| rest.contains('}')) {
+        // No quoting stops the expansion, here or in the original.
+        "its value holds `${...}`, which would be read back as another variable; \
+         set it in your shell or, if you mean that variable, edit .env"
     } else {
         return Ok(());
     };

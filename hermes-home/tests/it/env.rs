@@ -46,6 +46,20 @@ fn a_value_is_replaced_in_place() {
     );
 }
 
+#[test]
+fn a_value_that_would_be_expanded_is_refused() {
+    let dir = scratch(&[(".env", "KEY=old\n")]);
+    let home = HomeDir::new(dir.path());
+    for value in ["pa${FROM_SHELL}ss", "${UNSET}", "a ${} b"] {
+        assert!(home.set_env("KEY", value).unwrap_err().to_string().contains("`${...}`"));
+        assert_eq!(open(&dir).unwrap().env().get("KEY"), Some("old"));
+    }
+    for value in ["pa$FROM_SHELL", "}${open", "$ {A}"] {
+        home.set_env("KEY", value).unwrap();
+        assert_eq!(open(&dir).unwrap().env().get("KEY"), Some(value));
+    }
+}
+
 proptest! {
     #![proptest_config(seeded())]
 

@@ -86,9 +86,11 @@ impl JobFiles {
         if !is_id(&commit.id) {
             return Err(CronError::invalid("a job's id is up to 64 letters, digits, `-` and `_`"));
         }
+        let is_start = commit.runs.iter().any(|run| run.status == crate::RunStatus::Running)
+            && commit.job.as_ref().is_some_and(|job| job.tracking.claim.is_some());
         // The original picks its due jobs and then advances them, all under this lock.
-        let is_claim = commit.runs.iter().any(|run| run.status == crate::RunStatus::Running)
-            && commit.job.as_ref().is_some_and(|job| self.suits_the_original(job));
+        let is_claim =
+            is_start && commit.job.as_ref().is_some_and(|job| self.suits_the_original(job));
         let tick = || FileLock::acquire_within(self.dir.join(".tick.lock"), TICK_PATIENCE);
         let _tick = is_claim.then(tick).transpose().map_err(CronError::file)?;
         let _lock = self.lock().map_err(CronError::file)?;
@@ -128,10 +130,9 @@ impl JobFiles {
             document.rest.insert("updated_at".into(), json!(now));
             document.save()?;
         }
-        let is_claimed = commit.job.is_some_and(|job| job.tracking.claim.is_some());
         match history.map_or(Ok(()), |history| history.update(commit.runs, commit.keep_runs)) {
             // The claim is saved, so to fail now would use up a run that never starts.
-            Err(error) if is_claimed => tracing::warn!(%error, "a run's start was not recorded"),
+            Err(error) if is_start => tracing::warn!(%error, "a run's start was not recorded"),
             recorded => recorded?,
         }
         Ok(true)

@@ -223,6 +223,30 @@ async fn a_damaged_history_is_kept_aside_and_stops_nothing() {
     assert_eq!(left, ["{\"runs\": ["]);
 }
 
+#[cfg(unix)]
+#[tokio::test]
+async fn a_history_that_cannot_be_written_lets_a_run_start_but_not_go_unsaved() {
+    let (folder, world) = Folder::with("");
+    world.add("every 1h", "report").await;
+    // It reads as empty, and cannot be written to.
+    let blocked = ["history", "output"].map(|name| folder.0.path().join(name));
+    for link in &blocked {
+        std::os::unix::fs::symlink("missing", link).unwrap();
+    }
+    world.clock.advance(60);
+    let scheduler = world.scheduler();
+    let ticking = tokio::spawn(async move { scheduler.tick().await });
+    until(|| world.model.requests().len() == 1).await;
+    tokio::time::sleep(std::time::Duration::from_millis(500)).await;
+    assert!(world.mailbox.reports().is_empty(), "a result is saved before it is sent");
+
+    fs::create_dir(folder.0.path().join("missing")).unwrap();
+    let runs = ticking.await.unwrap().unwrap();
+    let saved = world.jobs.last_output(&runs[0].job_id).await.unwrap().unwrap();
+    assert!(saved.output.unwrap().contains("Done: report"));
+    assert_eq!(world.mailbox.reports().len(), 1);
+}
+
 #[tokio::test]
 async fn a_record_with_no_next_run_gets_one_or_is_paused() {
     let never = json!({"next_run_at": null, "schedule": {"kind": "cron", "expr": "0 0 30 2 *"}});

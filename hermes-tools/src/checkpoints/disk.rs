@@ -31,6 +31,8 @@ pub(super) struct Entry {
     pub(super) snapshot: Snapshot,
     /// If so, its content is in the file that is named after its index.
     existed: bool,
+    /// The length of that content, so that a copy which was cut short is never put back.
+    size: Option<usize>,
 }
 
 fn failed(error: FileError) -> EnvError {
@@ -136,7 +138,11 @@ pub(super) fn add(folder: &Path, mut snapshot: Snapshot) -> Result<(), EnvError>
     if let Some(content) = &content {
         write_atomic(folder.join(manifest.files.len().to_string()), content).map_err(failed)?;
     }
-    manifest.files.push(Entry { snapshot, existed: content.is_some() });
+    manifest.files.push(Entry {
+        snapshot,
+        existed: content.is_some(),
+        size: content.as_ref().map(Vec::len),
+    });
     write(folder, &manifest)
 }
 
@@ -148,9 +154,16 @@ fn write(folder: &Path, manifest: &Manifest) -> Result<(), EnvError> {
 
 /// The files of a checkpoint with their content.
 pub(super) fn load(folder: &Path, manifest: Manifest) -> Result<Vec<Snapshot>, EnvError> {
-    let load = |(index, Entry { snapshot, existed }): (usize, Entry)| {
-        let content = existed.then(|| read_bytes(folder.join(index.to_string()), MAX_FILE as u64));
-        Ok(Snapshot { content: content.transpose().map_err(failed)?, ..snapshot })
+    let load = |(index, Entry { snapshot, existed, size }): (usize, Entry)| {
+        let path = folder.join(index.to_string());
+        let content = existed.then(|| read_bytes(&path, MAX_FILE as u64));
+        let content = content.transpose().map_err(failed)?;
+        if size.is_some() && size != content.as_ref().map(Vec::len) {
+            let message =
+                format!("the checkpoint {} is damaged: its size has changed", path.display());
+            return Err(EnvError::new(EnvErrorKind::Invalid, message));
+        }
+        Ok(Snapshot { content, ..snapshot })
     };
     manifest.files.into_iter().enumerate().map(load).collect()
 }

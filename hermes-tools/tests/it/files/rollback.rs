@@ -71,6 +71,29 @@ async fn old_checkpoints_go_and_a_newer_format_is_refused() {
 }
 
 #[tokio::test]
+async fn a_checkpoint_that_was_cut_short_is_never_put_back() {
+    let store = TempDir::new().unwrap();
+    let checkpoints = Checkpoints::new(store.path());
+    let (bench, _folder) =
+        Bench::local(FileTools::new().with_checkpoints(checkpoints.clone())).await;
+    let (user, session) = (bench.context.user(), bench.context.session());
+    for content in ["the old text", "new"] {
+        bench.ok("write_file", json!({"path": "a", "content": content})).await;
+    }
+    let session_folder = std::fs::read_dir(store.path()).unwrap().next().unwrap().unwrap().path();
+    for file in ["2/0", "2/manifest.json"].map(|name| session_folder.join(name)) {
+        let sound = std::fs::read(&file).unwrap();
+        for length in [sound.len() / 2, 0] {
+            std::fs::write(&file, &sound[..length]).unwrap();
+            let error = checkpoints.rollback(&bench.shells, user, session, 1).await.unwrap_err();
+            assert!(error.to_string().contains("is damaged"), "{error}");
+            assert_eq!(bench.get("a").await, b"new");
+        }
+        std::fs::write(&file, sound).unwrap();
+    }
+}
+
+#[tokio::test]
 async fn a_file_that_cannot_be_saved_is_not_changed() {
     let not_a_folder = tempfile::NamedTempFile::new().unwrap();
     let (bench, _folder) =

@@ -196,6 +196,24 @@ async fn a_run_that_is_killed_or_cut_off_anywhere_resumes_to_the_same_end() {
     }
 }
 
+#[tokio::test]
+async fn a_checkpoint_that_is_cut_anywhere_keeps_its_whole_lines_and_is_finished() {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("run.jsonl");
+    let optimiser =
+        || Optimiser::new(learn, 1000).with_checkpoint(Checkpoint::open(&file).unwrap());
+    let whole = run(&optimiser(), &plain).await.unwrap();
+    let sound = std::fs::read_to_string(&file).unwrap();
+    for length in [0, 5, sound.len() / 2, sound.len() - 1] {
+        std::fs::write(&file, &sound[..length]).unwrap();
+        assert_eq!(run(&optimiser(), &plain).await.unwrap(), whole);
+        let kept = sound[..length].rfind('\n').map_or(0, |end| end + 1);
+        assert!(std::fs::read_to_string(&file).unwrap().starts_with(&sound[..kept]));
+        // The half line must not have spoilt the one that was written after it.
+        Checkpoint::open(&file).unwrap();
+    }
+}
+
 #[test]
 fn a_damaged_or_newer_checkpoint_is_left_as_it_is() {
     let folder = tempfile::tempdir().unwrap();

@@ -3,7 +3,7 @@
 #![allow(clippy::unwrap_used)]
 
 use std::fs;
-use std::os::unix::fs::{PermissionsExt, symlink};
+use std::os::unix::fs::{MetadataExt, PermissionsExt, chown, symlink};
 use std::path::Path;
 
 use hermes_files::*;
@@ -81,6 +81,26 @@ fn writes_go_through_links_and_keep_modes() {
     write_atomic(&link, "two").unwrap();
     assert!(link.is_symlink());
     assert_eq!((fs::read_to_string(&real).unwrap().as_str(), mode(&real)), ("two", 0o644));
+}
+
+#[test]
+#[ignore = "needs root"]
+fn a_rewrite_keeps_the_owner_and_the_group() {
+    let dir = tempfile::tempdir().unwrap();
+    let file = dir.path().join("file");
+    fs::write(&file, "old").unwrap();
+    chown(&file, Some(1234), Some(5678)).unwrap();
+    write_atomic(&file, "new").unwrap();
+    let kept = fs::metadata(&file).unwrap();
+    assert_eq!((kept.uid(), kept.gid()), (1234, 5678));
+}
+
+#[test]
+fn only_our_own_temporary_files_count_as_left_aside() {
+    assert!(is_left_aside(".hermes-a1B2c3.tmp"));
+    for name in [".hermes-notes", "draft.tmp", "my.hermes-1.tmp", ".hermes.md"] {
+        assert!(!is_left_aside(name), "{name}");
+    }
 }
 
 #[test]

@@ -166,6 +166,25 @@ fn the_cap_counts_retries_and_a_killed_run_resumes() {
     assert_eq!((server.requests().len(), proposals(&sandbox).len()), (23, 1));
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+#[ignore = "needs the right to mount"]
+fn a_disk_that_refuses_is_named_and_what_was_saved_is_not_paid_for_again() {
+    use crate::faults::inject::Disk;
+
+    let server = ModelServer::from_fn(answer);
+    let sandbox = sandbox(&server, "evolve: {concurrency: 1}\n");
+    for disk in [Disk::ReadOnly, Disk::Room(0), Disk::Room(4)] {
+        let said = disk.run(&sandbox, "evolve", &EVOLVE).fails(1);
+        assert!(disk.is_named_in(&said), "{disk:?}: {said}");
+    }
+    let run = evolve(&sandbox, &[]);
+    assert!(run.stderr.contains("is resumed"), "{run:?}");
+    run.ok();
+    // A whole run takes 22. Only the one whose answer did not fit may have been made twice.
+    assert!(server.requests().len() <= 23 && proposals(&sandbox).len() == 1);
+}
+
 #[test]
 fn bad_input_is_refused_before_any_request() {
     let server = ModelServer::from_fn(answer);

@@ -15,6 +15,8 @@ mod drop_in;
 mod editors;
 #[cfg(all(unix, feature = "full"))]
 mod evolve;
+#[cfg(all(target_os = "linux", feature = "full"))]
+mod faults;
 #[cfg(feature = "full")]
 mod gateway;
 #[cfg(feature = "full")]
@@ -32,7 +34,6 @@ mod sessions;
 mod setup;
 mod skills;
 mod small_context;
-mod storage;
 mod support;
 mod terminal;
 mod tools;

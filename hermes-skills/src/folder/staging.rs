@@ -57,7 +57,7 @@ pub(super) fn recover(root: &Path) -> Result<(), SkillError> {
     fs::create_dir_all(&backups).map_err(failed("create", &backups))?;
     fs::rename(&staging, &kept).map_err(failed("move", &staging))?;
     sync_parent(&staging);
-    tracing::warn!(kept = %kept.display(), "a change to the skills was cut short, and cleared up");
+    tracing::warn!(target: "hermes::repair", kept = %kept.display(), "a change to the skills was cut short");
     Ok(())
 }
 

@@ -1,0 +1,59 @@
+//! File checkpoints: a file is changed only once its old content can be brought back.
+
+use std::fs;
+
+use hermes_testkit::{ModelServer, Reply};
+use serde_json::json;
+
+use super::inject::{Disk, Kill};
+use crate::support::{Sandbox, said};
+
+const EDIT: &[&str] = &["-z", "Edit it"];
+
+/// Answers with the tool's result.
+fn editor() -> ModelServer {
+    ModelServer::from_fn(|request| match said(request, "tool").pop() {
+        Some(result) => Reply::text(result),
+        None => {
+            Reply::call("patch", json!({"path": "a", "old_string": "old", "new_string": "new"}))
+        }
+    })
+}
+
+fn with_a_file(server: &ModelServer) -> Sandbox {
+    let sandbox = Sandbox::with_model(server, "");
+    fs::write(sandbox.work().join("a"), "old\n").unwrap();
+    sandbox
+}
+
+fn content(sandbox: &Sandbox) -> String {
+    fs::read_to_string(sandbox.work().join("a")).unwrap()
+}
+
+#[test]
+#[ignore = "needs the right to mount"]
+fn on_a_disk_that_refuses() {
+    let server = editor();
+    for disk in [Disk::ReadOnly, Disk::Room(0), Disk::Room(4), Disk::Room(8)] {
+        let sandbox = with_a_file(&server);
+        let result = disk.run(&sandbox, "cache/file-checkpoints", EDIT).ok();
+        assert!(disk.is_named_in(&result), "{disk:?}: {result}");
+        assert_eq!(content(&sandbox), "old\n");
+    }
+}
+
+#[test]
+#[ignore = "needs strace"]
+fn killed_at_each_step() {
+    let server = editor();
+    Kill::at_each_step(|kill| {
+        let sandbox = with_a_file(&server);
+        let was_killed = kill.run(&sandbox, EDIT);
+        if !was_killed || content(&sandbox) != "old\n" {
+            assert_eq!(content(&sandbox), "new\n", "{kill:?}");
+            sandbox.run_with_input(&["chat", "-c"], "/rollback 1\n").ok();
+            assert_eq!(content(&sandbox), "old\n", "{kill:?}");
+        }
+        was_killed
+    });
+}

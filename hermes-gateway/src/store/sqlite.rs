@@ -59,7 +59,18 @@ impl Failure {
             let message = format!("{path} is damaged ({error}); restore it, or move it away");
             return GatewayError::new(GatewayErrorKind::Corrupt, message);
         }
-        GatewayError::new(GatewayErrorKind::Unavailable, format!("cannot use {path}: {error}"))
+        let advice = match error.sqlite_error_code() {
+            // With no room for its shared memory file, SQLite reports only an I/O error.
+            Some(ErrorCode::SystemIoFailure | ErrorCode::DiskFull) => {
+                "; check that the disk has free space"
+            }
+            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => {
+                "; make it and its folder writable"
+            }
+            _ => "",
+        };
+        let message = format!("cannot use {path}: {error}{advice}");
+        GatewayError::new(GatewayErrorKind::Unavailable, message)
     }
 }
 

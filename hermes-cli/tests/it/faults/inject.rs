@@ -55,6 +55,8 @@ impl Disk {
 }
 
 /// SIGKILL on entering a system call, once a thread makes it for the `number`th time.
+///
+/// strace counts for each thread, so a step is passed over if another thread got to its number first.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Kill {
     calls: &'static str,

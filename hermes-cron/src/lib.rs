@@ -39,6 +39,7 @@ mod store;
 pub mod testing;
 mod time;
 mod tool;
+mod typed;
 mod warnings;
 
 pub use delivery::{Chat, Delivery, Report, Target};

@@ -137,8 +137,10 @@ impl Job {
     }
 
     pub(crate) fn from_json(value: &Value) -> Self {
-        let wrapped = || Map::from_iter([("record".into(), value.clone())]);
-        let fields = value.as_object().cloned().unwrap_or_else(wrapped);
+        let fields = match crate::typed::as_meant(value.clone()) {
+            Value::Object(fields) => fields,
+            other => Map::from_iter([("record".into(), other)]),
+        };
         let (record, faults) = Record::salvage(&fields);
         let fault = if faults.is_empty() { record.fault() } else { Some(faults.join("; ")) };
         let mut job = Self::from_record(record);

@@ -328,3 +328,17 @@ proptest! {
         prop_assert_eq!(job.user.is_owner(), key != "guest" || value.is_null());
     }
 }
+
+#[test]
+fn quoted_numbers_and_switches_read_like_plain_ones() {
+    let read = |minutes: Value, times: Value, enabled: Value| {
+        let schedule = json!({"kind": "interval", "minutes": minutes});
+        let fields = json!({"schedule": schedule, "repeat": {"times": times}, "enabled": enabled});
+        serde_json::from_value::<Job>(record("a", fields)).unwrap()
+    };
+    let clean = read(json!(120), json!(3), json!(false));
+    assert_eq!((&clean.problem, clean.repeat, clean.enabled), (&None, Some(3), false));
+    assert_eq!(read(json!("120"), json!(3.0), json!("Off")), clean);
+    assert!(read(json!("1.500"), json!(3), json!(true)).problem.unwrap().contains("schedule"));
+    assert!(read(json!(120), json!(3), json!("maybe")).problem.unwrap().contains("enabled"));
+}

@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::node::Node;
 use super::path::{self, Step};
-use super::{parse_tree, splice};
+use super::{indented_with_spaces, parse_tree, splice};
 use crate::{HomeDir, HomeError, HomeErrorKind};
 
 /// Changes `config.yaml` and keeps its comments, order, unknown keys and `${VAR}` references.
@@ -20,7 +20,8 @@ pub struct ConfigEditor {
 
 impl ConfigEditor {
     pub(crate) fn new(file: &Path, text: &str) -> Result<Self, HomeError> {
-        Ok(Self { file: file.into(), root: parse_tree(file, text)?, text: text.into() })
+        let text = indented_with_spaces(text);
+        Ok(Self { file: file.into(), root: parse_tree(file, &text)?, text })
     }
 
     /// The config as it is written, to look at. Changes to this copy are not saved.

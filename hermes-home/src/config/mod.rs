@@ -33,7 +33,7 @@ pub struct Config {
 
 impl Config {
     pub(crate) fn parse(file: &Path, text: &str, env: &Env) -> Result<Self, HomeError> {
-        let mut root = parse_tree(file, text)?;
+        let mut root = parse_tree(file, &indented_with_spaces(text))?;
         expand(&mut root, env);
         spell_out_model(&mut root);
         Ok(Self { file: file.into(), root })
@@ -94,6 +94,23 @@ impl fmt::Debug for Config {
 /// The names in a dotted key.
 pub(crate) fn key_names(key: &str) -> Result<Vec<String>, HomeError> {
     Ok(path::parse(key)?.iter().map(|step| step.as_str().to_owned()).collect())
+}
+
+/// YAML forbids tabs as indentation. A file that is indented with nothing else has one meaning, so
+/// it is read as if each were two spaces. One that mixes the two is left for the parser to refuse.
+fn indented_with_spaces(text: &str) -> String {
+    let starts_with = |indent| {
+        let is_content = |line: &&str| !matches!(line.trim().chars().next(), None | Some('#'));
+        text.lines().filter(is_content).any(|line| line.starts_with(indent))
+    };
+    if starts_with(' ') || !starts_with('\t') {
+        return text.into();
+    }
+    let spaced = |line: &str| {
+        let rest = line.trim_start_matches('\t');
+        "  ".repeat(line.len() - rest.len()) + rest
+    };
+    text.split_inclusive('\n').map(spaced).collect()
 }
 
 fn parse_tree(file: &Path, text: &str) -> Result<Node, HomeError> {

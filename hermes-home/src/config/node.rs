@@ -221,11 +221,18 @@ impl TreeBuilder {
         let culprit = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
         if culprit.trim_start_matches(' ').starts_with('\t') {
             message += "; indent with spaces, not tabs";
+        } else if let Some(at) = text.lines().take(line).position(has_no_break_space) {
+            message += &format!("; line {} has a no-break space, so type that line anew", at + 1);
         } else if let Some(open) = self.open.iter().find(|open| !open.node.block) {
             message += &format!("; is the bracket on line {} closed?", open.node.line);
         }
         SyntaxError::new(line.min(text.lines().count()).max(1), message)
     }
+}
+
+/// Whether it stands in the indentation or after a key, as in text that was copied from a web page.
+fn has_no_break_space(line: &str) -> bool {
+    line.trim_start_matches(' ').starts_with('\u{a0}') || line.contains(":\u{a0}")
 }
 
 /// As in PyYAML, the last of two equal keys wins, and `<<` supplies the keys that are missing.

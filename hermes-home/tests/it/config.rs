@@ -186,3 +186,16 @@ proptest! {
         });
     }
 }
+
+#[test]
+fn tabs_indent_unless_they_are_mixed_with_spaces() {
+    let tabs = "a:\n\tb: 1\n  # note\n\tc:\n\t\t- x: 1\n\t\t  y: 2\n";
+    let home = open(&scratch(&[("config.yaml", tabs)])).unwrap();
+    assert_eq!(home.config().get("a.c[0].y").unwrap(), Some(2));
+    let saved = edited(tabs, |config| config.set("a.b", 3));
+    assert_eq!(saved, "a:\n  b: 3\n  # note\n  c:\n    - x: 1\n      y: 2\n");
+
+    let refusal = |text| open(&scratch(&[("config.yaml", text)])).unwrap_err().to_string();
+    assert!(refusal("a:\n  b: 1\n\tc: 2\n").contains("not tabs"));
+    assert!(refusal("a:\n  b:\u{a0}1\n  c: 2\n").contains("line 2 has a no-break space"));
+}

@@ -79,7 +79,7 @@ fn errors_name_the_file_line_and_key_but_no_value() {
 
     for (text, line) in [
         ("key: sk-secret\nlist: [a, b\nnext: 1\n", "line 2"),
-        ("a:\n\tb: sk-secret\n", "line 2"),
+        ("a:\n\tb: sk-secret\n  c: 1\n", "line 2"),
         ("sk-secret", "line 1"),
     ] {
         let dir = scratch(&[("config.yaml", text)]);

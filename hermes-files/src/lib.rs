@@ -22,6 +22,7 @@
 //! |---|---|
 //! | `zones` | Time zone look-up for the other Hermes crates. Its functions are hidden |
 
+mod database;
 mod error;
 mod lock;
 mod read;
@@ -30,6 +31,7 @@ mod write;
 #[cfg(feature = "zones")]
 mod zone;
 
+pub use database::check_not_emptied;
 pub use error::{FileError, FileErrorKind};
 pub use lock::FileLock;
 pub use read::{read_bytes, read_text, read_text_if_exists};

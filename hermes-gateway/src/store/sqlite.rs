@@ -59,7 +59,18 @@ impl Failure {
             let message = format!("{path} is damaged ({error}); restore it, or move it away");
             return GatewayError::new(GatewayErrorKind::Corrupt, message);
         }
-        GatewayError::new(GatewayErrorKind::Unavailable, format!("cannot use {path}: {error}"))
+        let advice = match error.sqlite_error_code() {
+            // With no room for its shared memory file, SQLite reports only an I/O error.
+            Some(ErrorCode::SystemIoFailure | ErrorCode::DiskFull) => {
+                "; check that the disk has free space"
+            }
+            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => {
+                "; make it and its folder writable"
+            }
+            _ => "",
+        };
+        let message = format!("cannot use {path}: {error}{advice}");
+        GatewayError::new(GatewayErrorKind::Unavailable, message)
     }
 }
 
@@ -100,6 +111,9 @@ fn connect(path: &Path, wal: bool) -> Result<Connection, Failure> {
         |error: hermes_files::FileError| Failure::Gateway(std::io::Error::from(error).into());
     // Two processes that turn a new file to WAL together get a "locked" that SQLite does not retry.
     let _creating = hermes_files::FileLock::beside(path).map_err(in_io)?;
+    hermes_files::check_not_emptied(path).map_err(|error| {
+        Failure::Gateway(GatewayError::new(GatewayErrorKind::Corrupt, error.to_string()))
+    })?;
     if !path.exists() {
         hermes_files::write_atomic(path, b"").map_err(in_io)?;
     }

@@ -238,6 +238,7 @@ async fn a_damaged_snapshot_changes_nothing_and_old_ones_are_pruned() {
     assert_eq!(scratch.ids().await, ["coffee", "tea"]);
     scratch.skills.restore_snapshot(Some(&snapshots[0].id)).await.unwrap();
     assert_eq!(scratch.ids().await, ["tea"]);
+    assert_eq!(scratch.skills.snapshots().await.unwrap().len(), 7, "one for each rollback");
     assert!(!scratch.path(".hub").exists(), "the lock file goes with the skills that it names");
 }
 
@@ -260,4 +261,13 @@ async fn the_cache_is_used_and_never_outlives_a_change() {
     assert_eq!(describe().await, "Why to s7.");
     scratch.write("../cache.json", "{damaged");
     assert_eq!(describe().await, "Why to s7.");
+}
+
+#[tokio::test]
+async fn what_a_killed_rollback_had_moved_out_is_never_deleted() {
+    let scratch = Scratch::new();
+    scratch.add(".staging/old/tea", "tea");
+    scratch.skills.create("new", None, files("new", "x"), &Author::person()).await.unwrap();
+    assert!(scratch.path(".curator_backups/interrupted-1/old/tea/SKILL.md").exists());
+    assert!(scratch.skills.snapshots().await.unwrap().is_empty());
 }

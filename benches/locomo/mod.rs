@@ -45,7 +45,8 @@ async fn load(store: &dyn SessionStore, lines: &[Line], prefix: bool) -> Outcome
             let mut message = Message::new(role, vec![Text::new(text).into()]);
             message.author = (!prefix).then(|| line.speaker.clone());
             let time = jiff::tz::TimeZone::UTC.to_timestamp(line.date)?;
-            changes.push(Change::Append(NewMessage::from(message).at(time.try_into()?)));
+            changes
+                .push(Change::Append(NewMessage::from(message).with_timestamp(time.try_into()?)));
         }
         let new = NewSession::new(UserId::owner(), "cli");
         store.create(new.clone()).await?;

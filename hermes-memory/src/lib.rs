@@ -28,7 +28,7 @@ pub use external::services::hindsight::Hindsight;
 pub use external::services::holographic::Holographic;
 #[cfg(feature = "honcho")]
 pub use external::services::honcho::Honcho;
-#[cfg(feature = "memory-services-http")]
+#[cfg(feature = "_services-http")]
 pub use external::services::http::ServiceAccess;
 #[cfg(feature = "mem0")]
 pub use external::services::mem0::Mem0;

@@ -20,7 +20,7 @@ impl From<DatabaseError> for MemoryError {
 }
 
 /// How a user is stored: `owner`, or `user:` and the name.
-pub(crate) fn user_key(user: &UserId) -> String {
+pub(crate) fn who_of(user: &UserId) -> String {
     user.name().map_or_else(|| "owner".into(), |name| format!("user:{name}"))
 }
 
@@ -29,7 +29,7 @@ pub(crate) fn user_of(key: &str) -> UserId {
 }
 
 pub(crate) fn scope_key(scope: &Scope) -> String {
-    scope.user_id().map_or_else(|| "shared".into(), user_key)
+    scope.user_id().map_or_else(|| "shared".into(), who_of)
 }
 
 pub(crate) fn scope_of(key: &str) -> Scope {

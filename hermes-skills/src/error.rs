@@ -66,7 +66,6 @@ impl SkillError {
         Self::new(SkillErrorKind::Denied, message)
     }
 
-    #[cfg(any(feature = "folder", feature = "testing"))]
     pub(crate) fn changed(what: impl std::fmt::Display) -> Self {
         Self::new(SkillErrorKind::Conflict, format!("{what} was changed meanwhile; try again"))
     }

@@ -33,6 +33,7 @@ mod files;
 mod folder;
 #[cfg(feature = "hub")]
 pub mod hub;
+mod in_memory;
 mod library;
 mod manifest;
 #[cfg(feature = "postgres")]
@@ -51,6 +52,7 @@ pub use error::{SkillError, SkillErrorKind};
 pub use files::{SkillFile, SkillFiles};
 #[cfg(feature = "folder")]
 pub use folder::SkillFolder;
+pub use in_memory::InMemorySkills;
 pub use library::{
     Change, Listing, Problem, RecordKind, Shelf, SkillEntry, SkillLibrary, SkillOrigin, Snapshot,
 };

@@ -333,7 +333,6 @@ impl Snapshot {
     }
 
     /// Another for the same reason and time, which has yet to be [numbered](Self::after).
-    #[cfg(any(feature = "folder", feature = "testing"))]
     pub(crate) fn again(&self) -> Self {
         Self::new(self.reason.as_str(), self.created_at)
     }

@@ -235,7 +235,7 @@ async fn act(
         Action::Patch => {
             let old = required("old_string", arguments.old_string.as_deref())?;
             let patch = Patch::new(old, required("new_string", arguments.new_string.as_deref())?)
-                .in_file(path.unwrap_or(SkillFiles::MAIN))
+                .with_file(path.unwrap_or(SkillFiles::MAIN))
                 .with_replace_all(arguments.replace_all.unwrap_or(false));
             skills.patch(name, &patch, author).await
         }

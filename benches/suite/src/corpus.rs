@@ -71,7 +71,7 @@ pub(crate) async fn write_history(home: &Path, count: usize) -> Outcome {
             let text = if at == count / 3 { FACT.into() } else { texts.message() };
             let message = if at % 2 == 0 { Message::user(text) } else { Message::assistant(text) };
             let time = start + Duration::from_secs(at as u64 * 30);
-            Change::Append(NewMessage::from(message).at(time))
+            Change::Append(NewMessage::from(message).with_timestamp(time))
         });
         let session = NewSession::new(UserId::owner(), "cli");
         store.create(session.clone()).await?;

@@ -187,7 +187,7 @@ impl Journal {
     }
 
     pub(crate) fn append(&mut self, message: Message, finish_reason: Option<&str>) {
-        let mut new = NewMessage::from(message).at(self.session.agent.now());
+        let mut new = NewMessage::from(message).with_timestamp(self.session.agent.now());
         new.finish_reason = finish_reason.map(Into::into);
         self.append_new(new);
     }
@@ -253,7 +253,7 @@ impl Journal {
         }
         stored.state.iter().for_each(|(key, value)| self.session.set_state(key, value));
         for stored in stored.messages {
-            let mut new = NewMessage::from(stored.message).at(stored.timestamp);
+            let mut new = NewMessage::from(stored.message).with_timestamp(stored.timestamp);
             new.finish_reason = stored.finish_reason;
             self.append_new(new);
         }

@@ -1,8 +1,7 @@
 //! The environment layer.
 
 use hermes_core::providers::testing::{ScriptedProvider, ScriptedReply};
-use hermes_core::skills::testing::InMemorySkills;
-use hermes_core::skills::{SkillFile, SkillFiles};
+use hermes_core::skills::{InMemorySkills, SkillFile, SkillFiles};
 use hermes_core::tools::testing::ScriptedEnv;
 use hermes_core::{Agent, AgentBuilder};
 use serde_json::{Value, json};

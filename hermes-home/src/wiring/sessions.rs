@@ -164,5 +164,5 @@ fn http_embedder(
         let url = url.as_deref().unwrap_or("https://api.openai.com/v1");
         HttpEmbedder::openai(url, model.as_deref().unwrap_or("text-embedding-3-small"))
     };
-    Ok(key.into_iter().fold(embedder, HttpEmbedder::with_api_key))
+    Ok(key.into_iter().fold(embedder, HttpEmbedder::with_key))
 }

@@ -22,7 +22,7 @@ const MAX_REPLY_BYTES: usize = 64 << 20;
 ///
 /// let local = HttpEmbedder::ollama("http://localhost:11434", "nomic-embed-text");
 /// let hosted = HttpEmbedder::openai("https://api.openai.com/v1", "text-embedding-3-small")
-///     .with_api_key("sk-...");
+///     .with_key("sk-...");
 /// ```
 #[derive(Clone)]
 pub struct HttpEmbedder {
@@ -64,8 +64,8 @@ impl HttpEmbedder {
     }
 
     /// Sends this key as a bearer token.
-    pub fn with_api_key(mut self, api_key: impl Into<Secret>) -> Self {
-        self.api_key = Some(api_key.into());
+    pub fn with_key(mut self, key: impl Into<Secret>) -> Self {
+        self.api_key = Some(key.into());
         self
     }
 

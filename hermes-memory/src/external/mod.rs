@@ -9,7 +9,7 @@ mod outbox;
 #[cfg(feature = "notes")]
 mod outbox_dir;
 mod provider;
-#[cfg(feature = "memory-services")]
+#[cfg(feature = "_services")]
 pub(crate) mod services;
 
 pub use driver::ExternalMemory;

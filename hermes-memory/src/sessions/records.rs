@@ -161,7 +161,7 @@ pub struct NewMessage {
 
 impl NewMessage {
     /// Sets when it was written.
-    pub fn at(mut self, timestamp: SystemTime) -> Self {
+    pub fn with_timestamp(mut self, timestamp: SystemTime) -> Self {
         self.timestamp = timestamp;
         self
     }

@@ -283,7 +283,7 @@ async fn http_embedders_read_both_formats_and_keep_the_key_out_of_errors() {
     tokio::spawn(axum::serve(listener, routes).into_future());
 
     let request = EmbedRequest::documents(["a", "b"]);
-    let with_key = |key| HttpEmbedder::openai(&url, "m").with_api_key(key);
+    let with_key = |key| HttpEmbedder::openai(&url, "m").with_key(key);
     for embedder in [with_key("right"), HttpEmbedder::ollama(&url, "m")] {
         assert_eq!(embedder.embed(&request).await.unwrap(), [[1.0], [2.0]]);
     }

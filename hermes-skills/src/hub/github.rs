@@ -46,13 +46,18 @@ impl Default for GitHub {
 }
 
 impl GitHub {
+    /// github.com, with no token.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
     /// Sends this token, for private repositories and a higher rate limit.
-    pub fn with_token(self, token: impl Into<Secret>) -> Self {
+    pub fn with_key(self, token: impl Into<Secret>) -> Self {
         Self { token: Some(token.into()), ..self }
     }
 
     /// Talks to another server, such as GitHub Enterprise, and to that alone.
-    pub fn with_api_url(self, url: impl Into<String>) -> Self {
+    pub fn with_base_url(self, url: impl Into<String>) -> Self {
         let api_url: String = url.into();
         let raw_url = self.raw_url.filter(|_| api_url.trim_end_matches('/') == self.api_url);
         Self { api_url, raw_url, ..self }

@@ -18,14 +18,20 @@ pub struct LobeHub {
 
 impl Default for LobeHub {
     fn default() -> Self {
-        Self::at("https://chat-agents.lobehub.com")
+        Self { url: "https://chat-agents.lobehub.com".into() }
     }
 }
 
 impl LobeHub {
-    /// The index at another address.
-    pub fn at(url: impl Into<String>) -> Self {
-        Self { url: url.into() }
+    /// LobeHub's own index.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Reads the index at another address.
+    pub fn with_base_url(mut self, url: impl Into<String>) -> Self {
+        self.url = url.into();
+        self
     }
 
     async fn get(&self, name: &str, max_bytes: usize) -> Result<Value, SkillError> {

@@ -82,7 +82,7 @@ impl Hub {
         Self {
             skills,
             dir: dir.into(),
-            github: GitHub::default(),
+            github: GitHub::new(),
             has_presets: false,
             records_in_library: false,
             sources: Vec::new(),

@@ -48,7 +48,7 @@ impl Patch {
     }
 
     /// Patches another file.
-    pub fn in_file(mut self, path: impl Into<String>) -> Self {
+    pub fn with_file(mut self, path: impl Into<String>) -> Self {
         self.file = path.into();
         self
     }

@@ -1,8 +1,8 @@
 use std::fs;
 
 use hermes_skills::SkillErrorKind::{AlreadyExists, Corrupt, Denied, Invalid, NotFound};
-use hermes_skills::testing::{InMemorySkills, check_skill_library};
-use hermes_skills::{Author, Patch, SkillFolder, SkillOrigin, Skills};
+use hermes_skills::testing::check_skill_library;
+use hermes_skills::{Author, InMemorySkills, Patch, SkillFolder, SkillOrigin, Skills};
 
 #[cfg(unix)]
 use crate::support::link;

@@ -1,5 +1,4 @@
-use hermes_skills::testing::InMemorySkills;
-use hermes_skills::{Author, Catalog, SkillFiles, Skills, compose_skill};
+use hermes_skills::{Author, Catalog, InMemorySkills, SkillFiles, Skills, compose_skill};
 use hermes_types::testing::check_tool;
 use hermes_types::text::estimate_tokens;
 use hermes_types::{Tool, ToolContext, UserId};

@@ -1,7 +1,6 @@
 use hermes_core::providers::testing::{ScriptedProvider, ScriptedReply};
 use hermes_core::providers::{ProviderError, ProviderErrorKind};
-use hermes_core::skills::testing::InMemorySkills;
-use hermes_core::skills::{SkillFiles, Tally};
+use hermes_core::skills::{InMemorySkills, SkillFiles, Tally};
 use hermes_core::types::text::estimate_tokens;
 use hermes_core::{Agent, AgentErrorKind, Learning};
 use serde_json::json;

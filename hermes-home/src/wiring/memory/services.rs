@@ -53,7 +53,7 @@ impl<'a> Settings<'a> {
 
     fn access(&self, key: &[&str], url: Option<String>, space: Option<String>) -> ServiceAccess {
         let access = self.get(key).into_iter().fold(ServiceAccess::new(), ServiceAccess::with_key);
-        let access = url.into_iter().fold(access, ServiceAccess::with_url);
+        let access = url.into_iter().fold(access, ServiceAccess::with_base_url);
         space.into_iter().fold(access, ServiceAccess::with_space)
     }
 

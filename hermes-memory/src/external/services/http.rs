@@ -35,7 +35,7 @@ impl ServiceAccess {
     }
 
     /// Sets the base address.
-    pub fn with_url(mut self, url: impl Into<String>) -> Self {
+    pub fn with_base_url(mut self, url: impl Into<String>) -> Self {
         self.url = Some(url.into());
         self
     }

@@ -9,7 +9,7 @@ pub(crate) mod hindsight;
 pub(crate) mod holographic;
 #[cfg(feature = "honcho")]
 pub(crate) mod honcho;
-#[cfg(feature = "memory-services-http")]
+#[cfg(feature = "_services-http")]
 pub(crate) mod http;
 #[cfg(feature = "mem0")]
 pub(crate) mod mem0;

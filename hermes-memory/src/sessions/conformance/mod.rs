@@ -62,7 +62,7 @@ fn say(text: &str) -> Change {
 }
 
 fn say_on(number: u64, text: &str) -> Change {
-    Change::Append(NewMessage::from(Message::user(text)).at(day(number)))
+    Change::Append(NewMessage::from(Message::user(text)).with_timestamp(day(number)))
 }
 
 fn texts(messages: &[StoredMessage]) -> Vec<String> {
@@ -112,7 +112,8 @@ async fn messages_come_back_exactly(store: &dyn SessionStore) {
         Message::tool(result),
         Message::new(Role::Assistant, Vec::new()),
     ];
-    let mut news: Vec<_> = messages.map(|message| NewMessage::from(message).at(day(1))).into();
+    let mut news: Vec<_> =
+        messages.map(|message| NewMessage::from(message).with_timestamp(day(1))).into();
     news[5].finish_reason = Some("tool_calls".into());
     news[6].timestamp = day(0);
 

@@ -123,7 +123,11 @@ impl Session {
                 self.rows.iter_mut().for_each(|row| row.in_context = false);
                 self.info.message_count = messages.len() as u64;
                 for message in messages {
-                    add(&mut self.rows, NewMessage::from(message).at(self.info.last_active), false);
+                    add(
+                        &mut self.rows,
+                        NewMessage::from(message).with_timestamp(self.info.last_active),
+                        false,
+                    );
                 }
             }
             Change::Rewind(from) => {

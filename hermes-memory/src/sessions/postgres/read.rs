@@ -8,7 +8,7 @@ use hermes_types::{MessageId, Scope, SessionId};
 use serde_json::Value;
 
 use super::Result;
-use crate::postgres::{user_key, user_of};
+use crate::postgres::{user_of, who_of};
 use crate::sessions::rules;
 use crate::{NewMessage, Parent, SessionInfo, SessionQuery, StoredMessage, StoredSession};
 
@@ -139,7 +139,7 @@ pub(super) async fn list(
     scope: &Scope,
     query: &SessionQuery,
 ) -> Result<Vec<SessionInfo>> {
-    let who = scope.user_id().map(user_key);
+    let who = scope.user_id().map(who_of);
     // Two statements, so that each has a plan of its own.
     let whose = if who.is_some() { "s.who = $1" } else { "$1::text IS NULL" };
     let jobs_last = if query.jobs_last { "s.source = 'cron'," } else { "" };

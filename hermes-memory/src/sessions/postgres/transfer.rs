@@ -9,7 +9,7 @@ use super::read::{self, MESSAGE};
 use super::schema::SESSIONS;
 use super::terms::Encoded;
 use super::{PostgresSessions, Result, lease_name, write};
-use crate::postgres::user_key;
+use crate::postgres::who_of;
 use crate::sessions::sqlite::transfer::Sessions as Files;
 use crate::sessions::whole::{Kept, WholeMessage, WholeSession, parents_first};
 use crate::{SessionQuery, SessionStore, SqliteSessions};
@@ -84,7 +84,7 @@ impl Side<WholeSession> for Sessions<'_> {
                  s AS (DELETE FROM session_state WHERE session = $1)
             UPDATE sessions SET who = $2, source = $3, parent = $4, parent_kind = $5, cwd = $6,
                 started_at = $7, archived = $8, kept = $9, context_from = 0 WHERE id = $1";
-        let (who, kept, cwd) = (user_key(&info.user), write::kept_text(&kept), info.cwd.as_deref());
+        let (who, kept, cwd) = (who_of(&info.user), write::kept_text(&kept), info.cwd.as_deref());
         let (parent, kind) =
             info.parent.as_ref().map(|p| (p.id().as_str(), write::parent_kind(p))).unzip();
         db.run(

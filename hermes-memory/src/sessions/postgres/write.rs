@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::Result;
 use super::read::{self, IN_CONTEXT};
 use super::terms::{self, Encoded};
-use crate::postgres::user_key;
+use crate::postgres::who_of;
 use crate::sessions::rules;
 use crate::sessions::search::Facts;
 use crate::sessions::whole::{Kept, WholeMessage};
@@ -23,7 +23,7 @@ pub(super) async fn create(db: &mut Connection, info: &SessionInfo) -> Result<bo
     }
     let insert = "INSERT INTO sessions (id, who, source, model, parent, parent_kind, cwd, started_at,
         last_active) VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $8) ON CONFLICT (id) DO NOTHING RETURNING 1";
-    let (who, parent) = (user_key(&info.user), parent.map(SessionId::as_str));
+    let (who, parent) = (who_of(&info.user), parent.map(SessionId::as_str));
     let (id, model, cwd) = (info.id.as_str(), info.model.as_deref(), info.cwd.as_deref());
     let kind = info.parent.as_ref().map(parent_kind);
     let made = db
@@ -183,7 +183,8 @@ impl Writer<'_> {
                 self.db.run(cut, args![info.id.as_str()]).await?;
                 info.message_count = 0;
                 for message in messages {
-                    self.add(NewMessage::from(message).at(self.info.last_active), true).await?;
+                    self.add(NewMessage::from(message).with_timestamp(self.info.last_active), true)
+                        .await?;
                 }
             }
             Change::Rewind(from) => self.rewind(from).await?,

@@ -183,7 +183,7 @@ impl Writer<'_> {
             [id],
         )?;
         for message in messages {
-            self.insert(&NewMessage::from(message.clone()).at(last_active), true)?;
+            self.insert(&NewMessage::from(message.clone()).with_timestamp(last_active), true)?;
         }
         let calls = messages.iter().flat_map(Message::tool_calls).count();
         let counts = "UPDATE sessions SET message_count = ?, tool_call_count = ? WHERE id = ?";

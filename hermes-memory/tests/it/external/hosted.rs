@@ -34,14 +34,14 @@ conforms! {
 #[tokio::test]
 #[ignore = "needs a Hindsight server"]
 async fn full_hindsight_conforms_on_its_real_server() {
-    let access = ServiceAccess::new().with_url(variable("HERMES_TEST_HINDSIGHT_URL"));
+    let access = ServiceAccess::new().with_base_url(variable("HERMES_TEST_HINDSIGHT_URL"));
     check_memory_provider(&Hindsight::new(&access).unwrap(), PATIENCE).await;
 }
 
 #[tokio::test]
 #[ignore = "needs an OpenViking server"]
 async fn full_openviking_conforms_on_its_real_server() {
-    let access = ServiceAccess::new().with_url(variable("HERMES_TEST_OPENVIKING_URL"));
+    let access = ServiceAccess::new().with_base_url(variable("HERMES_TEST_OPENVIKING_URL"));
     check_memory_provider(&OpenViking::new(&access).unwrap(), PATIENCE).await;
 }
 
@@ -98,7 +98,7 @@ async fn an_answer_of_another_shape_is_not_an_empty_memory() {
 fn bad_settings_are_refused_at_once() {
     for (access, expected) in [
         (ServiceAccess::new(), "needs an API key"),
-        (ServiceAccess::new().with_url("localhost:8000"), "must start with http"),
+        (ServiceAccess::new().with_base_url("localhost:8000"), "must start with http"),
         (ServiceAccess::new().with_key("two words"), "holds a space"),
     ] {
         assert!(Honcho::new(&access).unwrap_err().to_string().contains(expected));

@@ -57,7 +57,7 @@ impl Server {
     }
 
     pub(super) fn access(&self) -> ServiceAccess {
-        ServiceAccess::new().with_url(&self.url).with_key(KEY)
+        ServiceAccess::new().with_base_url(&self.url).with_key(KEY)
     }
 
     pub(super) fn requests(&self) -> Vec<Request> {

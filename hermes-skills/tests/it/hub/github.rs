@@ -9,7 +9,7 @@ use super::{Library, skill};
 
 fn library(server: &FakeGitHub) -> Library {
     let mut library = Library::new();
-    library.hub = library.hub.with_github(GitHub::default().with_api_url(server.url()));
+    library.hub = library.hub.with_github(GitHub::new().with_base_url(server.url()));
     library
 }
 
@@ -50,7 +50,7 @@ async fn a_private_repository_needs_the_token() {
         library.install("acme/kit/tea").await.unwrap_err().to_string().contains("GITHUB_TOKEN")
     );
     library.hub =
-        library.hub.with_github(GitHub::default().with_api_url(server.url()).with_token("s3cret"));
+        library.hub.with_github(GitHub::new().with_base_url(server.url()).with_key("s3cret"));
     library.install("acme/kit/tea").await.unwrap();
     assert!(!library.read(".hub/lock.json").contains("s3cret"));
 }
@@ -145,8 +145,9 @@ async fn a_lobehub_agent_becomes_a_skill_with_valid_front_matter() {
         .route("/chef.json", axum::routing::get(async move || axum::Json(agent)));
     let listener = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
     let mut library = Library::new();
-    library.hub =
-        library.hub.with_source(LobeHub::at(format!("http://{}", listener.local_addr().unwrap())));
+    library.hub = library.hub.with_source(
+        LobeHub::new().with_base_url(format!("http://{}", listener.local_addr().unwrap())),
+    );
     tokio::spawn(axum::serve(listener, routes).into_future());
 
     assert_eq!(

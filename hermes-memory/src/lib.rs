@@ -1,4 +1,33 @@
 //! Notes, searchable conversations and external memory for agents.
+//!
+//! | Tier | Trait | Use it through |
+//! |---|---|---|
+//! | Short notes that are always in the prompt | [`MemoryStore`] | [`Notebook`] |
+//! | Every conversation, with search | [`SessionStore`] | the store itself |
+//! | Memory that another system keeps | [`MemoryProvider`] | [`ExternalMemory`] |
+//!
+//! ```
+//! use hermes_memory::types::Scope;
+//! use hermes_memory::{InMemoryNotes, NoteEdit, Notebook};
+//!
+//! # #[tokio::main] async fn main() -> Result<(), hermes_memory::MemoryError> {
+//! let notebook = Notebook::new(InMemoryNotes::new());
+//! notebook.edit(&Scope::user("ana"), &[NoteEdit::add("Lives in Porto")]).await?;
+//! assert!(notebook.prompt(Some(&"ana".into())).await.text.contains("Porto"));
+//! # Ok(()) }
+//! ```
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `notes` (default) | `FileMemory`, and `ExternalMemory::with_outbox` |
+//! | `sqlite` (default) | `SqliteSessions` |
+//! | `postgres` | `PostgresNotes` and `PostgresSessions` |
+//! | `embeddings` | `MiniLm`, an [`Embedder`] that runs in the process |
+//! | `embeddings-http` | `HttpEmbedder` |
+//! | `honcho`, `openviking`, `mem0`, `hindsight`, `holographic`, `retaindb`, `byterover`, `supermemory` | That memory provider |
+//! | `testing` | The module `testing`: a suite for the trait of each tier |
 
 #[cfg(any(feature = "notes", feature = "postgres", feature = "sqlite"))]
 mod blocking;
@@ -18,7 +47,7 @@ pub mod testing;
 pub use embed::HttpEmbedder;
 #[cfg(feature = "embeddings")]
 pub use embed::MiniLm;
-pub use embed::{EmbedPurpose, EmbedRequest, Embedder};
+pub use embed::{EmbedPurpose, EmbedRequest, Embedder, Embeddings};
 pub use error::{MemoryError, MemoryErrorKind};
 #[cfg(feature = "byterover")]
 pub use external::services::byterover::ByteRover;
@@ -45,6 +74,7 @@ pub use external::{
 pub use hermes_http::{DownloadProgress, ModelHub};
 #[cfg(feature = "postgres")]
 pub use hermes_postgres::{Database, DatabaseError, DatabaseErrorKind, DatabaseOptions};
+pub use hermes_types::{self as types, async_trait};
 #[cfg(feature = "notes")]
 pub use notes::FileMemory;
 #[cfg(feature = "postgres")]
@@ -56,8 +86,8 @@ pub use notes::{
 #[cfg(feature = "postgres")]
 pub use sessions::PostgresSessions;
 pub use sessions::{
-    Change, Deletion, InMemorySessions, Lease, NewMessage, NewSession, Parent, SearchHit,
-    SearchQuery, SessionInfo, SessionQuery, SessionStore, StoredMessage, StoredSession,
+    Change, Deletion, InMemorySessions, Lease, ModelCall, NewMessage, NewSession, Parent,
+    SearchHit, SearchQuery, SessionInfo, SessionQuery, SessionStore, StoredMessage, StoredSession,
 };
 #[cfg(feature = "sqlite")]
 pub use sessions::{SqliteOptions, SqliteSessions};

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use hermes_core::memory::{
-    EmbedRequest, Embedder, MemoryError, SearchQuery, SessionStore, SqliteSessions,
+    EmbedRequest, Embedder, Embeddings, MemoryError, SearchQuery, SessionStore, SqliteSessions,
 };
 use hermes_core::tools::{LocalEnv, Shells};
 use hermes_core::types::Scope;
@@ -116,7 +116,7 @@ impl Embedder for WordCounts {
         "word-counts"
     }
 
-    async fn embed(&self, request: &EmbedRequest) -> Result<Vec<Vec<f32>>, MemoryError> {
+    async fn embed(&self, request: &EmbedRequest) -> Result<Embeddings, MemoryError> {
         let vector = |text: &String| {
             let mut counts = vec![-0.1; 384];
             for word in text.split_whitespace() {
@@ -124,6 +124,6 @@ impl Embedder for WordCounts {
             }
             counts
         };
-        Ok(request.texts.iter().map(vector).collect())
+        Ok(Embeddings::new(request.texts.iter().map(vector).collect()))
     }
 }

@@ -4,7 +4,7 @@ use std::any::Any;
 use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex};
 
-use hermes_memory::{Change, SessionStore};
+use hermes_memory::{Change, ModelCall, SessionStore};
 use hermes_types::{
     Approver, CancelToken, Message, Notice, Scope, SessionId, ToolContext, Usage, UserId,
 };
@@ -159,7 +159,7 @@ impl SessionContext {
     /// Counts a model call towards the session's usage.
     pub(crate) fn add_usage(&self, model: &Model, usage: Usage) {
         lock(&self.values).usage += usage;
-        self.stage(Change::AddUsage(model.info().name, usage));
+        self.stage(Change::AddUsage(ModelCall::new(model.info().name, usage)));
     }
 
     pub(crate) fn stage(&self, change: Change) {

@@ -100,7 +100,7 @@ impl Conversation {
                 Change::SetState(key, value) => {
                     drop(stored.state.insert(key.clone(), value.clone()))
                 }
-                Change::AddUsage(_, usage) => stored.info.usage += *usage,
+                Change::AddUsage(call) => stored.info.usage += call.usage,
                 _ => {}
             }
         }

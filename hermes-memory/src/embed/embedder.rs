@@ -16,7 +16,7 @@ pub trait Embedder: Send + Sync {
     /// One vector for each text, in order, all of one length. They need not be normalised. A text
     /// that is too long for the model is cut. One that is refused is `Invalid`. Heavy work must
     /// not block the async thread.
-    async fn embed(&self, request: &EmbedRequest) -> Result<Vec<Vec<f32>>, MemoryError>;
+    async fn embed(&self, request: &EmbedRequest) -> Result<Embeddings, MemoryError>;
 }
 
 #[async_trait]
@@ -25,7 +25,7 @@ impl<T: Embedder + ?Sized> Embedder for Arc<T> {
         (**self).model()
     }
 
-    async fn embed(&self, request: &EmbedRequest) -> Result<Vec<Vec<f32>>, MemoryError> {
+    async fn embed(&self, request: &EmbedRequest) -> Result<Embeddings, MemoryError> {
         (**self).embed(request).await
     }
 }
@@ -49,6 +49,21 @@ impl EmbedRequest {
     /// A text to search for.
     pub fn query(text: impl Into<String>) -> Self {
         Self { texts: vec![text.into()], purpose: EmbedPurpose::Query }
+    }
+}
+
+/// What an [`Embedder`] answers.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Embeddings {
+    /// One for each text, in order.
+    pub vectors: Vec<Vec<f32>>,
+}
+
+impl Embeddings {
+    /// An answer with these vectors.
+    pub fn new(vectors: Vec<Vec<f32>>) -> Self {
+        Self { vectors }
     }
 }
 

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use super::{EmbedRequest, Embedder};
+use super::{EmbedRequest, Embedder, Embeddings};
 use crate::{MemoryError, MemoryErrorKind};
 
 const TIMEOUT: Duration = Duration::from_secs(120);
@@ -91,9 +91,9 @@ impl Embedder for HttpEmbedder {
         &self.model
     }
 
-    async fn embed(&self, request: &EmbedRequest) -> Result<Vec<Vec<f32>>, MemoryError> {
+    async fn embed(&self, request: &EmbedRequest) -> Result<Embeddings, MemoryError> {
         if request.texts.is_empty() {
-            return Ok(Vec::new());
+            return Ok(Embeddings::new(Vec::new()));
         }
         let client = self.client.get_or_try_init(async || hermes_http::client_for(&self.url));
         let mut post = client.await.map_err(|error| self.failure(error))?.post(&self.url);
@@ -123,6 +123,6 @@ impl Embedder for HttpEmbedder {
             let (got, wanted) = (vectors.len(), request.texts.len());
             return Err(self.failure(format_args!("it gave {got} vectors for {wanted} texts")));
         }
-        Ok(vectors)
+        Ok(Embeddings::new(vectors))
     }
 }

@@ -10,7 +10,7 @@ use hermes_types::BoxError;
 use tokio::sync::OnceCell;
 
 use super::bert::{self, Bert};
-use crate::{EmbedRequest, Embedder, MemoryError, MemoryErrorKind};
+use crate::{EmbedRequest, Embedder, Embeddings, MemoryError, MemoryErrorKind};
 
 const OWNER: &str = "sentence-transformers";
 const NAME: &str = "all-MiniLM-L6-v2";
@@ -24,7 +24,7 @@ const NAME: &str = "all-MiniLM-L6-v2";
 ///
 /// # async fn embed() -> Result<(), hermes_memory::MemoryError> {
 /// let embedder = MiniLm::from_hub(ModelHub::new("models"));
-/// let vectors = embedder.embed(&EmbedRequest::query("Where does Ana live?")).await?;
+/// let vectors = embedder.embed(&EmbedRequest::query("Where does Ana live?")).await?.vectors;
 /// assert_eq!(vectors[0].len(), 384);
 /// # Ok(()) }
 /// ```
@@ -71,7 +71,7 @@ impl Embedder for MiniLm {
         NAME
     }
 
-    async fn embed(&self, request: &EmbedRequest) -> Result<Vec<Vec<f32>>, MemoryError> {
+    async fn embed(&self, request: &EmbedRequest) -> Result<Embeddings, MemoryError> {
         /// Few enough that a query, or the end of the program, does not wait long for them.
         const TEXTS_AT_ONCE: usize = 16;
         let mut vectors = Vec::with_capacity(request.texts.len());
@@ -80,7 +80,7 @@ impl Embedder for MiniLm {
             let texts = texts.to_vec();
             vectors.extend(off_thread("embedding failed", move || model.embed(&texts)).await?);
         }
-        Ok(vectors)
+        Ok(Embeddings::new(vectors))
     }
 }
 
@@ -129,14 +129,14 @@ mod tests {
             "",
             &"très long ".repeat(100_000),
         ];
-        let vectors = embedder.embed(&EmbedRequest::documents(texts)).await.unwrap();
+        let vectors = embedder.embed(&EmbedRequest::documents(texts)).await.unwrap().vectors;
         assert!(vectors.iter().all(|v| v.len() == 384 && v.iter().all(|x| x.is_finite())));
         // The figures of that library's quickstart for the same three sentences.
         for (a, b, expected) in [(0, 1, 0.6660), (0, 2, 0.1046), (1, 2, 0.1411)] {
             let found = cosine(&vectors[a], &vectors[b]);
             assert!((found - expected).abs() < 0.001, "{a} and {b}: {found}");
         }
-        let alone = embedder.embed(&EmbedRequest::query(texts[1])).await.unwrap();
+        let alone = embedder.embed(&EmbedRequest::query(texts[1])).await.unwrap().vectors;
         assert!(cosine(&alone[0], &vectors[1]) > 0.9999);
     }
 }

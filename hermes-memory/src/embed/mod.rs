@@ -8,7 +8,7 @@ mod http;
 #[cfg(feature = "embeddings")]
 mod minilm;
 
-pub use embedder::{EmbedPurpose, EmbedRequest, Embedder};
+pub use embedder::{EmbedPurpose, EmbedRequest, Embedder, Embeddings};
 #[cfg(feature = "embeddings-http")]
 pub use http::HttpEmbedder;
 #[cfg(feature = "embeddings")]

@@ -17,10 +17,15 @@ const QUESTION: &str = "Which tea do I prefer?";
 /// Tools that take `content` and `query`, or an `action` of `add` and `search`, are checked as a
 /// pair that stores and finds. Forgetting is checked unless it is `Unsupported`.
 ///
+/// Returns the names of the checks that were skipped: `tools`, `forget`.
+///
 /// # Panics
 ///
 /// On the first rule that the provider breaks.
-pub async fn check_memory_provider(provider: &dyn MemoryProvider, patience: Duration) {
+pub async fn check_memory_provider(
+    provider: &dyn MemoryProvider,
+    patience: Duration,
+) -> Vec<&'static str> {
     assert!(!provider.name().is_empty(), "a provider needs a name");
     // Two guests whose names a careless mapping to ids would confuse.
     let teas =
@@ -54,10 +59,16 @@ pub async fn check_memory_provider(provider: &dyn MemoryProvider, patience: Dura
     provider.prefetch(&odd).await.expect("no query is a syntax error");
 
     let [(owner, _), (guest, guests_tea), (other, others_tea)] = &teas;
-    check_tools(&provider.tools(), patience, guest, [owner, other]).await;
+    let mut skipped = Vec::new();
+    if !check_tools(&provider.tools(), patience, guest, [owner, other]).await {
+        skipped.push("tools");
+    }
 
     match provider.forget(guest).await {
-        Err(error) if error.kind() == MemoryErrorKind::Unsupported => return,
+        Err(error) if error.kind() == MemoryErrorKind::Unsupported => {
+            skipped.push("forget");
+            return skipped;
+        }
         forgotten => forgotten.expect("forget"),
     }
     until(patience, "a guest is forgotten", async || !recalled(guest).await.contains(guests_tea))
@@ -67,14 +78,16 @@ pub async fn check_memory_provider(provider: &dyn MemoryProvider, patience: Dura
         "forgetting one user must spare the others"
     );
     provider.forget(&"nobody".into()).await.expect("forgetting an unknown guest");
+    skipped
 }
 
+/// Returns whether there was a pair of tools to check.
 async fn check_tools(
     tools: &[Arc<dyn Tool>],
     patience: Duration,
     user: &UserId,
     others: [&UserId; 2],
-) {
+) -> bool {
     for spec in tools.iter().map(|tool| tool.spec()) {
         assert!(ToolSpec::is_portable_name(&spec.name), "`{}` is not a portable name", spec.name);
         assert_eq!(spec.parameters["type"], "object", "the schema of `{}`", spec.name);
@@ -92,7 +105,7 @@ async fn check_tools(
     };
     let store = find(&["content", "conclusion"], "add", "My bicycle is a green Brompton.");
     let (Some(store), Some(search)) = (store, find(&["query"], "search", "bicycle")) else {
-        return;
+        return false;
     };
     let call = async |(tool, arguments): &(Arc<dyn Tool>, Value), user: &UserId| {
         let output = tool.call(arguments.clone(), &ToolContext::new(user.clone(), "tools")).await;
@@ -110,6 +123,7 @@ async fn check_tools(
     }
     let empty = store.0.call(json!({}), &ToolContext::new(user.clone(), "tools")).await;
     assert!(empty.is_err(), "storing nothing must fail");
+    true
 }
 
 async fn until(patience: Duration, what: &str, holds: impl AsyncFn() -> bool) {

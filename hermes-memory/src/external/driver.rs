@@ -81,7 +81,7 @@ impl ExternalMemory {
     }
 
     /// Keeps unsent writes in `dir`, so that they survive a restart. Processes may share the
-    /// folder; providers may not.
+    /// folder; providers may not. It needs the feature `notes`.
     #[cfg(feature = "notes")]
     pub fn with_outbox(mut self, dir: impl Into<std::path::PathBuf>) -> Self {
         self.outbox = Arc::new(super::outbox_dir::OutboxDir(dir.into()));

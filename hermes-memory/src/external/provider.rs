@@ -70,7 +70,7 @@ impl<T: MemoryProvider + ?Sized> MemoryProvider for Arc<T> {
 }
 
 /// The argument of [`MemoryProvider::prefetch`].
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct Prefetch {
     /// Whose memory to search.

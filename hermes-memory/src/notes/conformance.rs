@@ -10,15 +10,18 @@ use crate::{MemoryErrorKind, MemoryStore, NotesUpdate, RetiredNote};
 
 /// Checks that `store`, which must be empty, keeps the contract of [`MemoryStore`].
 ///
+/// Returns the names of the checks that were skipped. At present none is optional.
+///
 /// # Panics
 ///
 /// On the first rule that the store breaks.
-pub async fn check_memory_store(store: &dyn MemoryStore) {
+pub async fn check_memory_store(store: &dyn MemoryStore) -> Vec<&'static str> {
     assert_eq!(store.scopes().await.expect("scopes"), [], "the store must start empty");
     scopes_are_apart(store).await;
     text_is_kept(store).await;
     one_writer_wins(store).await;
     history_is_kept_until_erased(store).await;
+    Vec::new()
 }
 
 async fn entries(store: &dyn MemoryStore, scope: &Scope) -> Vec<String> {

@@ -24,7 +24,7 @@ pub struct MergedNotes {
     /// The new entries.
     pub entries: Vec<String>,
     /// Text of the old entries that is left out on purpose, each with the reason.
-    pub retired: Vec<(String, String)>,
+    retired: Vec<(String, String)>,
 }
 
 impl MergedNotes {

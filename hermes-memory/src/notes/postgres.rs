@@ -42,6 +42,7 @@ impl PostgresNotes {
     }
 
     /// Copies the notes, with their history, from or to `files`.
+    #[doc(hidden)]
     pub async fn transfer(
         &self,
         files: &dyn MemoryStore,

@@ -26,4 +26,4 @@ pub(crate) use search::is_small_talk;
 pub use search::{SearchHit, SearchQuery};
 #[cfg(feature = "sqlite")]
 pub use sqlite::{SqliteOptions, SqliteSessions};
-pub use store::{Change, Lease, SessionStore};
+pub use store::{Change, Lease, ModelCall, SessionStore};

@@ -237,7 +237,7 @@ impl SessionQuery {
     }
 
     /// Whether a session passes the filters of source and title.
-    pub(crate) fn matches(&self, session: &SessionInfo) -> bool {
+    pub fn matches(&self, session: &SessionInfo) -> bool {
         let shown = self.include_hidden || !session.is_delegated();
         let source = match self.source.as_deref() {
             Some(SUBAGENT) => session.is_delegated(),

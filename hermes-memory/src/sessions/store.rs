@@ -145,7 +145,7 @@ impl<T: SessionStore + ?Sized> SessionStore for Arc<T> {
     }
 }
 
-/// One change to a session.
+/// One change to a session. A store answers a variant that it does not know with `Unsupported`.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Change {
@@ -159,8 +159,8 @@ pub enum Change {
     Rewind(MessageId),
     /// Sets one key of the session's state. `null` removes the key.
     SetState(String, Value),
-    /// Counts one call of the named model.
-    AddUsage(String, Usage),
+    /// Counts one call of a model.
+    AddUsage(ModelCall),
     /// Names the model that the session now runs on.
     SetModel(String),
     /// Sets the title, of at most 100 characters; a blank one removes it. One that another
@@ -168,6 +168,23 @@ pub enum Change {
     SetTitle(String),
     /// Ends the session, with a reason such as `cli_close`. The first reason stays.
     End(String),
+}
+
+/// One call of a model.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct ModelCall {
+    /// The model's name.
+    pub model: String,
+    /// What the call used.
+    pub usage: Usage,
+}
+
+impl ModelCall {
+    /// A call of `model` that used `usage`.
+    pub fn new(model: impl Into<String>, usage: Usage) -> Self {
+        Self { model: model.into(), usage }
+    }
 }
 
 /// The sole right to write to one session.

@@ -3,9 +3,9 @@
 use async_trait::async_trait;
 use hermes_memory::testing::{check_memory_store, check_session_store};
 use hermes_memory::{
-    Change, Deletion, EmbedRequest, Embedder, MemoryError, MemoryErrorKind, MemoryStore,
-    NewSession, NotesUpdate, Parent, PostgresNotes, PostgresSessions, SearchQuery, SessionQuery,
-    SessionStore, SqliteSessions,
+    Change, Deletion, EmbedRequest, Embedder, Embeddings, MemoryError, MemoryErrorKind,
+    MemoryStore, ModelCall, NewSession, NotesUpdate, Parent, PostgresNotes, PostgresSessions,
+    SearchQuery, SessionQuery, SessionStore, SqliteSessions,
 };
 use hermes_postgres::{Database, Direction, Tally, Transfer};
 use hermes_testkit::Postgres;
@@ -97,7 +97,7 @@ impl Embedder for Topics {
         "topics"
     }
 
-    async fn embed(&self, request: &EmbedRequest) -> Result<Vec<Vec<f32>>, MemoryError> {
+    async fn embed(&self, request: &EmbedRequest) -> Result<Embeddings, MemoryError> {
         if request.texts.iter().any(|text| text == "poison") {
             return Err(MemoryError::new(MemoryErrorKind::Invalid, "refused"));
         }
@@ -105,7 +105,7 @@ impl Embedder for Topics {
             let is_car = text.contains("car") || text.contains("vehicle");
             [is_car, !is_car].map(f32::from).into()
         };
-        Ok(request.texts.iter().map(vector).collect())
+        Ok(Embeddings::new(request.texts.iter().map(vector).collect()))
     }
 }
 
@@ -173,7 +173,7 @@ async fn sessions_of_every_shape_go_out_and_in_again() {
     }
 
     let id = back.list(&Scope::user("details"), &SessionQuery::all()).await.unwrap().remove(0).id;
-    let more = vec![say("later"), Change::AddUsage("m".into(), Usage::new(5, 5))];
+    let more = vec![say("later"), Change::AddUsage(ModelCall::new("m", Usage::new(5, 5)))];
     back.write(&mut back.lock(&Scope::Shared, &id).await.unwrap(), more).await.unwrap();
     let mut branch = NewSession::new("details", "cli");
     branch.parent = Some(Parent::Branch(id.clone()));

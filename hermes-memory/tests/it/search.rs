@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use hermes_memory::{
-    Deletion, EmbedRequest, Embedder, InMemorySessions, MemoryError, MemoryErrorKind, SearchQuery,
-    SessionStore, SqliteSessions,
+    Deletion, EmbedRequest, Embedder, Embeddings, InMemorySessions, MemoryError, MemoryErrorKind,
+    SearchQuery, SessionStore, SqliteSessions,
 };
 use hermes_types::{Scope, UserId, async_trait};
 use proptest::prelude::*;
@@ -193,7 +193,7 @@ impl Embedder for Topics {
         "topics"
     }
 
-    async fn embed(&self, request: &EmbedRequest) -> Result<Vec<Vec<f32>>, MemoryError> {
+    async fn embed(&self, request: &EmbedRequest) -> Result<Embeddings, MemoryError> {
         assert!(!request.texts.concat().contains("aB3dE6gH9jK2"), "a secret was sent");
         if request.texts.iter().any(|text| text == "poison") {
             return Err(MemoryError::new(MemoryErrorKind::Invalid, "refused"));
@@ -204,7 +204,7 @@ impl Embedder for Topics {
             let [a, b] = topics.map(|words| words.iter().any(|word| text.contains(word)));
             [a, b, !a && !b].map(f32::from).into()
         };
-        Ok(request.texts.iter().map(vector).collect())
+        Ok(Embeddings::new(request.texts.iter().map(vector).collect()))
     }
 }
 
@@ -217,7 +217,7 @@ impl Embedder for Broken {
         "topics"
     }
 
-    async fn embed(&self, _: &EmbedRequest) -> Result<Vec<Vec<f32>>, MemoryError> {
+    async fn embed(&self, _: &EmbedRequest) -> Result<Embeddings, MemoryError> {
         if self.0 {
             std::future::pending::<()>().await;
         }
@@ -285,7 +285,7 @@ async fn http_embedders_read_both_formats_and_keep_the_key_out_of_errors() {
     let request = EmbedRequest::documents(["a", "b"]);
     let with_key = |key| HttpEmbedder::openai(&url, "m").with_key(key);
     for embedder in [with_key("right"), HttpEmbedder::ollama(&url, "m")] {
-        assert_eq!(embedder.embed(&request).await.unwrap(), [[1.0], [2.0]]);
+        assert_eq!(embedder.embed(&request).await.unwrap().vectors, [[1.0], [2.0]]);
     }
     let refused = with_key("wrong").embed(&request).await.unwrap_err().to_string();
     assert!(refused.contains("401") && !refused.contains("wrong"), "{refused}");

@@ -82,8 +82,8 @@ fn parse(reply: &str) -> Option<MergedNotes> {
         let entries: Vec<_> = entries.iter().map(Value::as_str).collect::<Option<_>>()?;
         let retired = value["retired"].as_array().into_iter().flatten();
         let field = |item: &Value, name| item[name].as_str().unwrap_or_default().to_owned();
-        let mut merged = MergedNotes::new(entries);
-        merged.retired.extend(retired.map(|item| (field(item, "text"), field(item, "reason"))));
-        Some(merged)
+        Some(retired.fold(MergedNotes::new(entries), |merged, item| {
+            merged.with_retired(field(item, "text"), field(item, "reason"))
+        }))
     })
 }

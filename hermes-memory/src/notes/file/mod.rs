@@ -42,7 +42,7 @@ impl FileMemory {
     }
 
     /// The file that holds the notes of `scope`, whether or not it exists yet.
-    pub fn path(&self, scope: &Scope) -> Result<PathBuf, MemoryError> {
+    fn path(&self, scope: &Scope) -> Result<PathBuf, MemoryError> {
         match scope {
             Scope::Shared => Ok(self.dir.join("MEMORY.md")),
             Scope::User(user) => Ok(match user.name() {

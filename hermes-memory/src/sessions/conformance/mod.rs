@@ -14,8 +14,8 @@ use serde_json::{Value, json};
 
 use crate::MemoryErrorKind::{Conflict, Invalid, NotFound, Unsupported};
 use crate::{
-    Change, Deletion, MemoryError, MemoryErrorKind, NewMessage, NewSession, Parent, SearchQuery,
-    SessionQuery, SessionStore, StoredMessage,
+    Change, Deletion, MemoryError, MemoryErrorKind, ModelCall, NewMessage, NewSession, Parent,
+    SearchQuery, SessionQuery, SessionStore, StoredMessage,
 };
 
 /// Checks that `store`, which must be empty, keeps the contract of [`SessionStore`]. It needs a
@@ -192,8 +192,8 @@ async fn details_are_kept(store: &dyn SessionStore) {
         Change::SetState("kept".into(), json!({"b": 1, "a": [null]})),
         Change::SetState("removed".into(), true.into()),
         Change::SetState("removed".into(), Value::Null),
-        Change::AddUsage("small".into(), usage),
-        Change::AddUsage("small".into(), usage),
+        Change::AddUsage(ModelCall::new("small", usage)),
+        Change::AddUsage(ModelCall::new("small", usage)),
         Change::SetModel("large".into()),
         Change::End("first".into()),
         Change::End("second".into()),
@@ -209,7 +209,7 @@ async fn details_are_kept(store: &dyn SessionStore) {
     let details = [session.info.model, session.info.cwd, session.info.end_reason];
     assert_eq!(details.map(Option::unwrap), ["large", "/srv", "first"]);
 
-    let unpriced = Change::AddUsage("large".into(), Usage::new(1, 1));
+    let unpriced = Change::AddUsage(ModelCall::new("large", Usage::new(1, 1)));
     change(store, &id, vec![say("again"), unpriced]).await.unwrap();
     let info = store.load(&Scope::Shared, &id).await.unwrap().info;
     assert_eq!((info.end_reason, info.usage.cost_usd), (None, None));

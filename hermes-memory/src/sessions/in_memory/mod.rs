@@ -136,9 +136,9 @@ impl Session {
             }
             Change::SetState(key, Value::Null) => drop(self.state.remove(&key)),
             Change::SetState(key, value) => drop(self.state.insert(key, value)),
-            Change::AddUsage(_, usage) => {
+            Change::AddUsage(call) => {
                 self.info.model_calls += 1;
-                self.info.usage += usage;
+                self.info.usage += call.usage;
             }
             Change::SetModel(model) => self.info.model = Some(model),
             Change::SetTitle(title) => self.info.title = rules::clean_title(&title).ok().flatten(),

@@ -17,6 +17,8 @@ use crate::{SessionQuery, SessionStore, SqliteSessions};
 impl PostgresSessions {
     /// Copies every session from or to `files`, with what was compacted or undone, and the columns
     /// that only Python Hermes Agent uses. Messages get new ids, and embeddings are made anew.
+    /// It needs the feature `sqlite`.
+    #[doc(hidden)]
     pub async fn transfer(
         &self,
         files: &SqliteSessions,

@@ -189,9 +189,9 @@ impl Writer<'_> {
             }
             Change::Rewind(from) => self.rewind(from).await?,
             Change::SetState(key, value) => set_state(self.db, &info.id, &key, &value).await?,
-            Change::AddUsage(_, usage) => {
+            Change::AddUsage(call) => {
                 info.model_calls += 1;
-                info.usage += usage;
+                info.usage += call.usage;
             }
             Change::SetModel(model) => info.model = Some(model),
             Change::SetTitle(title) => info.title = rules::clean_title(&title)?,

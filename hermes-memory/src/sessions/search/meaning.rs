@@ -37,7 +37,7 @@ async fn embed(
     embedder: &dyn Embedder,
     request: &EmbedRequest,
 ) -> Result<Vec<Vec<f32>>, MemoryError> {
-    let vectors = embedder.embed(request).await?;
+    let vectors = embedder.embed(request).await?.vectors;
     let length = vectors.first().map_or(0, Vec::len);
     let sound = |vector: &Vec<f32>| vector.len() == length && vector.iter().all(|x| x.is_finite());
     if length == 0 || vectors.len() != request.texts.len() || !vectors.iter().all(sound) {

@@ -150,7 +150,7 @@ impl Writer<'_> {
                 let set = "INSERT OR REPLACE INTO hermes_rs_state VALUES (?, ?, ?)";
                 execute(db, set, [id, key, &value.to_string()])
             }
-            Change::AddUsage(model, usage) => return self.add_usage(model, usage),
+            Change::AddUsage(call) => return self.add_usage(&call.model, &call.usage),
             Change::SetModel(model) => {
                 execute(db, "UPDATE sessions SET model = ? WHERE id = ?", [model, id])
             }

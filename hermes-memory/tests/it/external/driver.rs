@@ -43,7 +43,7 @@ impl MemoryProvider for Faulty {
 
 #[tokio::test]
 async fn the_in_memory_provider_conforms() {
-    check_memory_provider(&InMemoryProvider::new(), AT_ONCE).await;
+    assert_eq!(check_memory_provider(&InMemoryProvider::new(), AT_ONCE).await, ["tools"]);
 }
 
 #[tokio::test(start_paused = true)]

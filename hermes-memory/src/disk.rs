@@ -1,6 +1,7 @@
 //! What the notes files and the outbox of external memory both need.
 
-use std::path::Path;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
 
 use hermes_files::{FileError, FileErrorKind};
 use sha2::{Digest, Sha256};
@@ -13,7 +14,7 @@ pub(crate) fn file_error(error: FileError) -> MemoryError {
         FileErrorKind::TooLarge | FileErrorKind::NotAFile => MemoryErrorKind::Corrupt,
         _ => MemoryErrorKind::Unavailable,
     };
-    MemoryError::new(kind, error.to_string())
+    MemoryError::new(kind, error.to_string()).with_source(error)
 }
 
 pub(crate) fn io_error(
@@ -21,6 +22,19 @@ pub(crate) fn io_error(
     path: &Path,
 ) -> impl FnOnce(std::io::Error) -> MemoryError {
     move |error| file_error(FileError::io(action, path, error))
+}
+
+pub(crate) fn remove_if_exists(path: &Path) -> Result<(), MemoryError> {
+    match std::fs::remove_file(path) {
+        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
+        removed => removed.map_err(io_error("remove", path)),
+    }
+}
+
+pub(crate) fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
+    let mut path = path.as_os_str().to_owned();
+    path.push(suffix);
+    path.into()
 }
 
 /// The first 128 bits of SHA-256, in hexadecimal.

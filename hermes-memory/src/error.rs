@@ -19,7 +19,9 @@ pub enum MemoryErrorKind {
     NotFound,
     /// The input is not acceptable.
     Invalid,
-    /// Someone else changed it first, or has taken the lease over.
+    /// The service refused the key.
+    Denied,
+    /// Someone else changed it first or has taken the lease over, or the id or title is taken.
     Conflict,
     /// The stored data is damaged, or from a newer version. It has been left as it is.
     Corrupt,

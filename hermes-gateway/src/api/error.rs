@@ -133,7 +133,8 @@ impl ApiError {
             MemoryErrorKind::NotFound | MemoryErrorKind::Unsupported => Self::not_found(error),
             MemoryErrorKind::Invalid => Self::invalid(error),
             MemoryErrorKind::Conflict => Self::conflict(error),
-            MemoryErrorKind::Unavailable => Self::unavailable(error),
+            // The key that was refused is the server's, not the caller's.
+            MemoryErrorKind::Unavailable | MemoryErrorKind::Denied => Self::unavailable(error),
             _ => Self::internal(error),
         }
     }

@@ -111,6 +111,7 @@ impl Embedder for HttpEmbedder {
             let error = self.failure(format_args!("{status}: {}", String::from_utf8_lossy(&body)));
             return Err(match status.as_u16() {
                 400 | 413 | 422 => MemoryError::new(MemoryErrorKind::Invalid, error.to_string()),
+                401 | 403 => MemoryError::new(MemoryErrorKind::Denied, error.to_string()),
                 _ => error,
             });
         }

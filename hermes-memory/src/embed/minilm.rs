@@ -58,6 +58,7 @@ impl MiniLm {
                 .await
                 .map_err(|error| {
                     MemoryError::new(MemoryErrorKind::Unavailable, error.to_string())
+                        .with_source(error)
                 })?,
         };
         let context = format!("cannot load {NAME} from {}", folder.display());
@@ -97,6 +98,7 @@ async fn off_thread<T: Send + 'static>(
     let done = tokio::task::spawn_blocking(work).await.unwrap_or_else(|error| Err(error.into()));
     done.map_err(|error| {
         MemoryError::new(MemoryErrorKind::Unavailable, format!("{context}: {error}"))
+            .with_source(error)
     })
 }
 

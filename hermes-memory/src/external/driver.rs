@@ -174,12 +174,14 @@ impl ExternalMemory {
         round.first_error.map_or(Ok(()), Err)
     }
 
-    /// Drops what is waiting for a session that has been deleted.
+    /// Drops what is waiting for a session that has been deleted. A write that cannot be read,
+    /// such as one from a newer version, is an error, since it may be of that session.
     pub async fn discard(&self, user: &UserId, session: &SessionId) -> Result<(), MemoryError> {
         self.outbox.purge(user, Some(session)).await
     }
 
-    /// Drops what is waiting for a guest, and has the provider destroy what it holds.
+    /// Drops what is waiting for a guest, and has the provider destroy what it holds. A write
+    /// that cannot be read is an error, as for [`discard`](Self::discard).
     pub async fn forget(&self, user: &UserId) -> Result<(), MemoryError> {
         self.outbox.purge(user, None).await?;
         let _in_process = self.sending.lock().await;

@@ -12,7 +12,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::outbox::{Item, Outbox, is_for};
-use crate::disk::{blocking, file_error, io_error};
+use crate::disk::{blocking, file_error, io_error, remove_if_exists};
 use crate::{MemoryError, MemoryErrorKind};
 
 const VERSION: u64 = 1;
@@ -54,10 +54,19 @@ fn read(path: &Path) -> Result<Option<Item>, MemoryError> {
     })
 }
 
-fn remove(path: &Path) -> Result<(), MemoryError> {
-    match fs::remove_file(path) {
-        Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-        removed => removed.map_err(io_error("remove", path)),
+/// Removes the item at `path` if it is one of those. A damaged one is nobody's.
+fn purge_one(path: &Path, user: &UserId, session: Option<&SessionId>) -> Result<(), MemoryError> {
+    match read(path) {
+        Ok(Some(item)) if is_for(&item, user, session) => remove_if_exists(path),
+        Ok(_) => Ok(()),
+        Err(error) => match error.kind() {
+            MemoryErrorKind::Corrupt => Ok(()),
+            // `Unsupported` would tell the caller that the provider cannot forget.
+            MemoryErrorKind::Unsupported => {
+                Err(MemoryError::new(MemoryErrorKind::Corrupt, error.to_string()))
+            }
+            _ => Err(error),
+        },
     }
 }
 
@@ -81,7 +90,7 @@ impl Outbox for OutboxDir {
 
     async fn remove(&self, key: &str) -> Result<(), MemoryError> {
         let path = self.path(key);
-        blocking(move || remove(&path)).await
+        blocking(move || remove_if_exists(&path)).await
     }
 
     async fn set_aside(&self, key: &str) -> Result<(), MemoryError> {
@@ -94,10 +103,12 @@ impl Outbox for OutboxDir {
         let (dir, user, session) = (self.0.clone(), user.clone(), session.cloned());
         blocking(move || {
             let paths = [files(&dir, WAITING)?, files(&dir, SET_ASIDE)?].concat();
-            let theirs = |path: &&PathBuf| {
-                matches!(read(path), Ok(Some(item)) if is_for(&item, &user, session.as_ref()))
-            };
-            paths.iter().filter(theirs).try_for_each(|path| remove(path))
+            // One that cannot be read may be theirs, but must not keep the others from going.
+            let mut outcome = Ok(());
+            for path in &paths {
+                outcome = outcome.and(purge_one(path, &user, session.as_ref()));
+            }
+            outcome
         })
         .await
     }

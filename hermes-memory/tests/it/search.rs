@@ -287,7 +287,9 @@ async fn http_embedders_read_both_formats_and_keep_the_key_out_of_errors() {
     for embedder in [with_key("right"), HttpEmbedder::ollama(&url, "m")] {
         assert_eq!(embedder.embed(&request).await.unwrap().vectors, [[1.0], [2.0]]);
     }
-    let refused = with_key("wrong").embed(&request).await.unwrap_err().to_string();
+    let refused = with_key("wrong").embed(&request).await.unwrap_err();
+    assert_eq!(refused.kind(), MemoryErrorKind::Denied);
+    let refused = refused.to_string();
     assert!(refused.contains("401") && !refused.contains("wrong"), "{refused}");
     assert!(HttpEmbedder::ollama(&url, "m").embed(&EmbedRequest::query("a")).await.is_err());
 }

@@ -16,7 +16,7 @@ use tokio::process::Command;
 
 use super::tools::Facts;
 use super::{guests_only, texts, unexpected};
-use crate::disk::{blocking, file_error, io_error, user_key};
+use crate::disk::{blocking, file_error, io_error, user_key, with_suffix};
 use crate::{FinishedTurn, MemoryError, MemoryErrorKind, MemoryProvider, Prefetch};
 
 const TIMEOUT: Duration = Duration::from_secs(110);
@@ -46,9 +46,7 @@ impl ByteRover {
 
     fn folder(&self, user: &UserId) -> PathBuf {
         let Some(name) = user.name() else { return self.dir.clone() };
-        let mut guests = self.dir.clone().into_os_string();
-        guests.push("-guests");
-        PathBuf::from(guests).join(user_key(name))
+        with_suffix(&self.dir, "-guests").join(user_key(name))
     }
 
     /// The `data` of the last answer. `brv` reports most failures there, and exits with 0.

@@ -137,7 +137,7 @@ impl Api {
     fn refused(&self, status: u16, body: &[u8]) -> MemoryError {
         let (kind, advice) = match status {
             400 | 413 | 422 => (MemoryErrorKind::Invalid, ""),
-            401 | 403 => (MemoryErrorKind::Unavailable, "; check its API key"),
+            401 | 403 => (MemoryErrorKind::Denied, "; check its API key"),
             404 => (MemoryErrorKind::NotFound, "; check its address"),
             409 => (MemoryErrorKind::Conflict, ""),
             _ => (MemoryErrorKind::Unavailable, ""),

@@ -4,7 +4,6 @@ mod history;
 mod users;
 
 use std::fs;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
@@ -14,7 +13,7 @@ use hermes_types::Scope;
 
 use super::store::stale;
 use super::{MemoryStore, Notes, NotesUpdate, RetiredNote, format};
-use crate::disk::{blocking, digest, file_error, io_error};
+use crate::disk::{blocking, digest, file_error, io_error, remove_if_exists, with_suffix};
 use crate::{MemoryError, MemoryErrorKind};
 
 const MAX_FILE_BYTES: u64 = 4 << 20;
@@ -72,11 +71,11 @@ impl MemoryStore for FileMemory {
             }
             // The file is written back as UTF-8, and a guessed character may have been wrong.
             if !old.warnings.is_empty() {
-                let backup = beside(&path, &format!(".bak.{}", &old.revision));
+                let backup = with_suffix(&path, &format!(".bak.{}", &old.revision));
                 write_atomic(backup, &bytes).map_err(file_error)?;
             }
             users::label(&path, &scope)?;
-            history::append_then(&beside(&path, history::SUFFIX), &update.retired, || {
+            history::append_then(&with_suffix(&path, history::SUFFIX), &update.retired, || {
                 write_atomic(&path, format::join(&update.entries)).map_err(file_error)
             })
         })
@@ -84,7 +83,7 @@ impl MemoryStore for FileMemory {
     }
 
     async fn history(&self, scope: &Scope) -> Result<Vec<RetiredNote>, MemoryError> {
-        let path = beside(&self.path(scope)?, history::SUFFIX);
+        let path = with_suffix(&self.path(scope)?, history::SUFFIX);
         blocking(move || history::read(&path)).await
     }
 
@@ -100,7 +99,8 @@ impl MemoryStore for FileMemory {
             let mut scopes = vec![Scope::Shared, Scope::owner()];
             scopes.extend(users::list(&store.dir)?.into_iter().map(Scope::user));
             let filled = |path: &Path| fs::metadata(path).is_ok_and(|file| file.len() > 0);
-            let used = |path: PathBuf| filled(&path) || filled(&beside(&path, history::SUFFIX));
+            let used =
+                |path: PathBuf| filled(&path) || filled(&with_suffix(&path, history::SUFFIX));
             scopes.retain(|scope| store.path(scope).is_ok_and(used));
             Ok(scopes)
         })
@@ -111,7 +111,7 @@ impl MemoryStore for FileMemory {
         let (path, revision) = (self.path(scope)?, revision.to_owned());
         blocking(move || {
             let _lock = FileLock::beside(&path).map_err(file_error)?;
-            let claim = beside(&path, ".merge");
+            let claim = with_suffix(&path, ".merge");
             let made = fs::metadata(&claim).and_then(|file| file.modified());
             let fresh = made.is_ok_and(|made| made + CLAIM > SystemTime::now());
             if fresh && bytes_of(&claim)? == revision.as_bytes() {
@@ -121,12 +121,6 @@ impl MemoryStore for FileMemory {
         })
         .await
     }
-}
-
-fn beside(path: &Path, suffix: &str) -> PathBuf {
-    let mut name = path.as_os_str().to_owned();
-    name.push(suffix);
-    name.into()
 }
 
 /// A missing file is an empty one. Every other failure is an error.
@@ -173,10 +167,7 @@ fn erase(path: &Path, guest: bool) -> Result<(), MemoryError> {
             continue;
         };
         if ["", ".merge", history::SUFFIX].contains(&suffix) || suffix.starts_with(".bak.") {
-            match fs::remove_file(file.path()) {
-                Err(error) if error.kind() == ErrorKind::NotFound => {}
-                removed => removed.map_err(io_error("remove", &file.path()))?,
-            }
+            remove_if_exists(&file.path())?;
         }
     }
     Ok(())

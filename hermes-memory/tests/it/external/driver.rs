@@ -100,6 +100,10 @@ async fn a_bad_item_holds_up_only_its_own_session_and_is_not_destroyed() {
         files.collect::<String>()
     };
     assert!(kept().contains("refused"));
+    // The newer item may be his.
+    assert_eq!(memory.forget(&"ben".into()).await.unwrap_err().kind(), MemoryErrorKind::Corrupt);
+    assert!(!kept().contains("refused"));
+    fs::remove_file(dir.path().join("1-newer.json")).unwrap();
     assert_eq!(
         memory.forget(&"ben".into()).await.unwrap_err().kind(),
         MemoryErrorKind::Unsupported

@@ -62,7 +62,7 @@ async fn a_write_is_repeated_only_if_the_server_cannot_have_taken_it() {
     for (status, reads, writes, kind) in [
         (429, 3, 3, MemoryErrorKind::Unavailable),
         (502, 3, 1, MemoryErrorKind::Unavailable),
-        (401, 1, 1, MemoryErrorKind::Unavailable),
+        (401, 1, 1, MemoryErrorKind::Denied),
         (422, 1, 1, MemoryErrorKind::Invalid),
     ] {
         let server = Server::start(move |_| (status, json!({"detail": format!("no {KEY}")}))).await;

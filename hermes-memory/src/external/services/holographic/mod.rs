@@ -18,7 +18,7 @@ use hermes_types::{Tool, UserId};
 use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
 use super::guests_only;
-use crate::disk::{blocking, file_error, io_error, user_key};
+use crate::disk::{blocking, file_error, remove_if_exists, user_key, with_suffix};
 use crate::{EndedSession, FinishedTurn, MemoryError, MemoryErrorKind, MemoryProvider, Prefetch};
 
 const MAX_EXTRACTED_CHARS: usize = 400;
@@ -73,8 +73,9 @@ impl Holographic {
         let path = self.file(user);
         blocking(move || {
             let _lock = FileLock::beside(&path).map_err(file_error)?;
-            hermes_files::check_not_emptied(&path)
-                .map_err(|error| MemoryError::new(MemoryErrorKind::Corrupt, error.to_string()))?;
+            hermes_files::check_not_emptied(&path).map_err(|error| {
+                MemoryError::new(MemoryErrorKind::Corrupt, error.to_string()).with_source(error)
+            })?;
             if !path.exists() {
                 hermes_files::write_atomic(&path, "").map_err(file_error)?;
             }
@@ -88,12 +89,6 @@ impl Holographic {
         })
         .await
     }
-}
-
-fn with_suffix(path: &Path, suffix: &str) -> PathBuf {
-    let mut path = path.as_os_str().to_owned();
-    path.push(suffix);
-    path.into()
 }
 
 fn open(path: &Path) -> rusqlite::Result<Connection> {
@@ -110,7 +105,7 @@ fn failed(path: &Path, error: rusqlite::Error) -> MemoryError {
         }
         _ => MemoryErrorKind::Unavailable,
     };
-    MemoryError::new(kind, format!("cannot use {}: {error}", path.display()))
+    MemoryError::new(kind, format!("cannot use {}: {error}", path.display())).with_source(error)
 }
 
 #[async_trait]
@@ -154,12 +149,6 @@ impl MemoryProvider for Holographic {
         guests_only(user)?;
         let paths =
             ["", "-wal", "-shm", "-journal", ".lock"].map(|end| with_suffix(&self.file(user), end));
-        blocking(move || {
-            paths.iter().try_for_each(|path| match fs::remove_file(path) {
-                Err(error) if error.kind() == ErrorKind::NotFound => Ok(()),
-                removed => removed.map_err(io_error("remove", path)),
-            })
-        })
-        .await
+        blocking(move || paths.iter().try_for_each(|path| remove_if_exists(path))).await
     }
 }

@@ -5,6 +5,7 @@ use std::fmt;
 use hermes_types::text::preview;
 use hermes_types::{SessionId, UserId};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 /// Who makes a change, in which session and why. It decides what the change may touch.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -20,6 +21,8 @@ pub struct Author {
     pub reason: String,
     #[serde(skip)]
     pub(crate) proposes: bool,
+    #[serde(flatten)]
+    pub(crate) other: Map<String, Value>,
 }
 
 /// The kinds of [`Author`].
@@ -57,7 +60,14 @@ impl fmt::Display for AuthorKind {
 impl Author {
     /// An author of the given kind, with no session and no reason.
     pub fn new(kind: AuthorKind) -> Self {
-        Self { kind, user: UserId::owner(), session: None, reason: String::new(), proposes: false }
+        Self {
+            kind,
+            user: UserId::owner(),
+            session: None,
+            reason: String::new(),
+            proposes: false,
+            other: Map::new(),
+        }
     }
 
     /// A person.

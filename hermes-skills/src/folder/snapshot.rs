@@ -14,8 +14,9 @@ use super::staging::{REPLACED, Staging};
 use super::steps::Steps;
 use super::{BACKUPS, LOCK, STAGING, SkillFolder, failed, file_error};
 use crate::files::check_path;
-use crate::{SkillError, Snapshot, time};
+use crate::{SkillError, SkillErrorKind, Snapshot, time};
 
+const FORMAT: u64 = 1;
 const TARBALL: &str = "skills.tar.gz";
 const MANIFEST: &str = "manifest.json";
 const HUB_LOCK: &str = super::Installed::LOCK;
@@ -71,7 +72,7 @@ impl SkillFolder {
             "created_at": time::to_text(snapshot.created_at),
             "archive": TARBALL,
             "archive_bytes": bytes,
-            "format": 1,
+            "format": FORMAT,
         });
         hermes_files::write_atomic(aside.join(MANIFEST), format!("{manifest:#}"))
             .map_err(file_error)?;
@@ -144,6 +145,14 @@ impl SkillFolder {
         check_path(id)?;
         let tarball = self.root.join(BACKUPS).join(id).join(TARBALL);
         let file = File::open(&tarball).map_err(failed("read", &tarball))?;
+        let manifest = read_object(&tarball.with_file_name(MANIFEST)).ok().flatten();
+        let format = manifest.as_ref().and_then(|manifest| manifest.get("format"));
+        if format.is_some_and(|format| format.as_u64() > Some(FORMAT)) {
+            let message =
+                format!("the snapshot `{id}` is from a newer Hermes; upgrade to restore it");
+            return Err(SkillError::new(SkillErrorKind::Corrupt, message));
+        }
+        let is_ours = format.is_some();
         let _lock = self.lock()?;
         let staging = Staging::new(&self.root);
         let (new, old) = (staging.dir.join("new"), staging.dir.join(REPLACED));
@@ -154,8 +163,6 @@ impl SkillFolder {
             _ => SkillError::damaged(tarball.display(), error),
         })?;
         let incoming = covered(&new).map_err(failed("read", &new))?;
-        let manifest = read_object(&tarball.with_file_name(MANIFEST)).ok().flatten();
-        let is_ours = manifest.is_some_and(|manifest| manifest.contains_key("format"));
         self.pack_late_changes(&staging)?;
         let mut steps = Steps::journaled(&self.root)?;
         for name in covered(&self.root).map_err(failed("read", &self.root))? {

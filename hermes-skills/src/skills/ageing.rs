@@ -70,6 +70,8 @@ pub struct CuratorState {
 struct Activity {
     #[serde(with = "crate::time::optional")]
     at: Option<SystemTime>,
+    #[serde(flatten)]
+    other: Map<String, Value>,
 }
 
 impl Skills {

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use hermes_types::SessionId;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::batch::Batch;
 use crate::{RecordKind, Skill, SkillError, Skills};
@@ -28,12 +29,22 @@ pub struct Observation {
     pub tool_errors: u32,
     /// Whether the user then corrected the agent.
     pub corrected: bool,
+    #[serde(flatten)]
+    other: Map<String, Value>,
 }
 
 impl Observation {
     /// A turn that finished with no tool calls.
     pub fn new(session: SessionId, loaded_at: SystemTime) -> Self {
-        Self { session, loaded_at, finished: true, steps: 0, tool_errors: 0, corrected: false }
+        Self {
+            session,
+            loaded_at,
+            finished: true,
+            steps: 0,
+            tool_errors: 0,
+            corrected: false,
+            other: Map::new(),
+        }
     }
 }
 
@@ -45,6 +56,8 @@ pub struct SkillUse {
     pub version: u32,
     /// How it went.
     pub observed: Observation,
+    #[serde(flatten)]
+    other: Map<String, Value>,
 }
 
 /// The uses of one version, summed up. It displays as a line such as
@@ -95,6 +108,8 @@ impl fmt::Display for Tally {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct Evidence {
     uses: Vec<SkillUse>,
+    #[serde(flatten)]
+    other: Map<String, Value>,
 }
 
 impl Skills {
@@ -110,10 +125,11 @@ impl Skills {
             });
             let version = used.map_or(1, |version| version.number);
             let evidence = batch.get::<Evidence>(self, RecordKind::EVIDENCE, &skill.id).await?;
-            let mut uses = evidence.unwrap_or_default().uses;
-            uses.push(SkillUse { version, observed: observed.clone() });
+            let mut evidence = evidence.unwrap_or_default();
+            let uses = &mut evidence.uses;
+            uses.push(SkillUse { version, observed: observed.clone(), other: Map::new() });
             uses.drain(..uses.len().saturating_sub(MAX_USES));
-            batch.set(RecordKind::EVIDENCE, &skill.id, &Evidence { uses })?;
+            batch.set(RecordKind::EVIDENCE, &skill.id, &evidence)?;
             Ok((batch, ()))
         })
         .await
@@ -139,7 +155,8 @@ impl Skills {
     /// The uses of the present version of a listed skill, summed up.
     pub async fn tally(&self, skill: &Skill) -> Result<Tally, SkillError> {
         self.require_owner()?;
-        let Some(Evidence { uses }) = self.record(RecordKind::EVIDENCE, &skill.id).await? else {
+        let Some(Evidence { uses, .. }) = self.record(RecordKind::EVIDENCE, &skill.id).await?
+        else {
             return Ok(Tally::default());
         };
         let files = self.files_of(skill).await?;

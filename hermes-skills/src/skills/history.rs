@@ -6,6 +6,7 @@ use std::time::SystemTime;
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use super::batch::Batch;
 use crate::files::sha256;
@@ -31,12 +32,16 @@ pub struct Version {
     #[serde(default)]
     pub(super) first: bool,
     files: BTreeMap<String, FileRef>,
+    #[serde(flatten)]
+    other: Map<String, Value>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 struct FileRef {
     sha256: String,
     executable: bool,
+    #[serde(flatten)]
+    other: Map<String, Value>,
 }
 
 /// A file in JSON.
@@ -72,6 +77,8 @@ impl Content {
 #[derive(Default, Serialize, Deserialize)]
 pub(super) struct History {
     pub(super) versions: Vec<Version>,
+    #[serde(flatten)]
+    other: Map<String, Value>,
 }
 
 impl History {
@@ -200,7 +207,8 @@ impl Skills {
                 let content = Content { executable: false, ..Content::new(file) };
                 batch.set(RecordKind::CONTENT, &sha256, &content)?;
             }
-            refs.insert(path.to_owned(), FileRef { sha256, executable: file.is_executable() });
+            let executable = file.is_executable();
+            refs.insert(path.to_owned(), FileRef { sha256, executable, other: Map::new() });
         }
         history.versions.push(Version {
             number: history.number().saturating_add(1),
@@ -209,6 +217,7 @@ impl Skills {
             digest: files.digest(),
             first,
             files: refs,
+            other: Map::new(),
         });
         batch.set(RecordKind::HISTORY, id, &history)?;
         Ok(history)

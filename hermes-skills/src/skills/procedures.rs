@@ -4,10 +4,13 @@ use std::collections::BTreeSet;
 
 use hermes_types::SessionId;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
+use serde_json::{Map, Value};
 
 use crate::files::sha256;
 use crate::{RecordKind, SkillError, Skills};
+
+// The records hold hashes of terms. Other terms would match none of them.
+const _: () = assert!(hermes_text::TERMS_VERSION == 1);
 
 const MAX_STEPS: usize = 64;
 const MAX_TERMS: usize = 64;
@@ -15,11 +18,14 @@ const MAX_REMEMBERED: usize = 200;
 const SESSIONS_TO_RECUR: usize = 3;
 
 /// The outline of what one turn did: its steps, and the words of the request and the arguments.
+/// Its serialised form is not part of the API.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Procedure {
     steps: Vec<u32>,
     request: BTreeSet<u32>,
     arguments: BTreeSet<u32>,
+    #[serde(flatten)]
+    other: Map<String, Value>,
 }
 
 /// What [`Skills::note_procedure`] found.
@@ -102,6 +108,8 @@ fn common_steps(a: &[u32], b: &[u32]) -> usize {
 struct Seen {
     /// The most recently seen is last.
     procedures: Vec<Sighting>,
+    #[serde(flatten)]
+    other: Map<String, Value>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -109,6 +117,8 @@ struct Sighting {
     procedure: Procedure,
     sessions: BTreeSet<u32>,
     settled: bool,
+    #[serde(flatten)]
+    other: Map<String, Value>,
 }
 
 impl Skills {
@@ -147,16 +157,17 @@ impl Skills {
             return Ok(Recurrence::Nothing);
         }
         let key = self.user().name().map_or("owner".into(), sha256);
-        self.update(RecordKind::PROCEDURES, &key, |Seen { procedures }: &mut Seen| {
-            let mut seen = match procedures
-                .iter()
-                .position(|seen| seen.procedure.resembles(procedure))
-            {
-                Some(index) => procedures.remove(index),
-                None => {
-                    Sighting { procedure: procedure.clone(), sessions: [].into(), settled: false }
-                }
-            };
+        self.update(RecordKind::PROCEDURES, &key, |Seen { procedures, .. }: &mut Seen| {
+            let mut seen =
+                match procedures.iter().position(|seen| seen.procedure.resembles(procedure)) {
+                    Some(index) => procedures.remove(index),
+                    None => Sighting {
+                        procedure: procedure.clone(),
+                        sessions: [].into(),
+                        settled: false,
+                        other: Map::new(),
+                    },
+                };
             let result = change(&mut seen);
             if procedures.len() >= MAX_REMEMBERED {
                 procedures.remove(procedures.iter().position(|seen| !seen.settled).unwrap_or(0));

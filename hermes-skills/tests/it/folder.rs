@@ -2,7 +2,7 @@ use std::fs;
 
 use hermes_skills::SkillErrorKind::{AlreadyExists, Corrupt, Denied, Invalid, NotFound};
 use hermes_skills::testing::check_skill_library;
-use hermes_skills::{Author, InMemorySkills, Patch, SkillFolder, SkillOrigin, Skills};
+use hermes_skills::{Author, InMemorySkills, Observation, Patch, SkillFolder, SkillOrigin, Skills};
 
 #[cfg(unix)]
 use crate::support::link;
@@ -270,4 +270,42 @@ async fn what_a_killed_rollback_had_moved_out_is_never_deleted() {
     scratch.skills.create("new", None, files("new", "x"), &Author::person()).await.unwrap();
     assert!(scratch.path(".curator_backups/interrupted-1/old/tea/SKILL.md").exists());
     assert!(scratch.skills.snapshots().await.unwrap().is_empty());
+}
+
+#[tokio::test]
+async fn a_newer_snapshot_is_not_restored() {
+    let scratch = Scratch::new();
+    scratch.add("tea", "tea");
+    let id = scratch.skills.snapshot("manual").await.unwrap().id;
+    scratch.write(&format!(".curator_backups/{id}/manifest.json"), r#"{"format": 2}"#);
+    scratch.add("coffee", "coffee");
+    assert!(refused(scratch.skills.restore_snapshot(Some(&id)).await, Corrupt).contains("newer"));
+    assert_eq!(scratch.ids().await, ["coffee", "tea"]);
+}
+
+#[tokio::test]
+async fn a_rewritten_record_keeps_the_fields_of_a_later_release() {
+    let scratch = Scratch::new();
+    let (skills, person) = (&scratch.skills, &Author::person());
+    let used = &Observation::new("s".into(), skills.now());
+    skills.create("tea", None, files("tea", "Steep."), person).await.unwrap();
+    skills.record_use("tea", used).await.unwrap();
+    let history = ["", "/versions/0", "/versions/0/author", "/versions/0/files/SKILL.md"];
+    let evidence = ["", "/uses/0", "/uses/0/observed"];
+    let records = [
+        (".records/history/tea.json", &history[..]),
+        (".records/evidence/tea.json", &evidence[..]),
+    ];
+    for (file, places) in records {
+        let mut record: serde_json::Value = serde_json::from_str(&scratch.read(file)).unwrap();
+        for place in places {
+            record["value"].pointer_mut(place).unwrap()["later"] = "kept".into();
+        }
+        scratch.write(file, record.to_string());
+    }
+    skills.patch("tea", &Patch::new("Steep.", "Pour."), person).await.unwrap();
+    skills.record_use("tea", used).await.unwrap();
+    for (file, places) in records {
+        assert_eq!(scratch.read(file).matches("\"kept\"").count(), places.len(), "{file}");
+    }
 }

@@ -8,7 +8,8 @@ use hermes_types::Scope;
 use serde_json::Value;
 
 use crate::{
-    Change, Listing, RecordKind, Shelf, SkillEntry, SkillError, SkillFiles, SkillLibrary, Snapshot,
+    Change, Listing, RecordKind, RestoreRequest, Shelf, SkillEntry, SkillError, SkillFiles,
+    SkillLibrary, Snapshot,
 };
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -21,6 +22,15 @@ struct Content {
 struct State {
     content: Content,
     snapshots: Vec<(Snapshot, Content)>,
+}
+
+impl State {
+    fn save(&mut self, wanted: Snapshot) -> Snapshot {
+        let older: Vec<_> = self.snapshots.iter().map(|(snapshot, _)| snapshot.clone()).collect();
+        let snapshot = wanted.after(&older);
+        self.snapshots.push((snapshot.clone(), self.content.clone()));
+        snapshot
+    }
 }
 
 /// A [`SkillLibrary`] that keeps everything in memory. Clones share it.
@@ -106,25 +116,25 @@ impl SkillLibrary for InMemorySkills {
     }
 
     async fn snapshot(&self, _: &Scope, wanted: Snapshot) -> Result<Snapshot, SkillError> {
-        let State { content, snapshots } = &mut *self.state();
-        let snapshot = wanted.after(&snapshots.iter().map(|one| one.0.clone()).collect::<Vec<_>>());
-        snapshots.push((snapshot.clone(), content.clone()));
-        Ok(snapshot)
+        Ok(self.state().save(wanted))
     }
 
     async fn snapshots(&self, _: &Scope) -> Result<Vec<Snapshot>, SkillError> {
         Ok(self.state().snapshots.iter().map(|(snapshot, _)| snapshot.clone()).collect())
     }
 
-    async fn restore_snapshot(&self, _: &Scope, id: &str) -> Result<(), SkillError> {
-        let State { content, snapshots } = &mut *self.state();
-        let found = snapshots.iter().find(|(snapshot, _)| snapshot.id == id);
+    async fn restore_snapshot(
+        &self,
+        _: &Scope,
+        request: RestoreRequest,
+    ) -> Result<Snapshot, SkillError> {
+        let RestoreRequest { id, backup } = request;
+        let mut state = self.state();
+        let found = state.snapshots.iter().find(|(snapshot, _)| snapshot.id == id);
         let missing = || SkillError::not_found(format!("there is no snapshot `{id}`"));
-        let replaced = std::mem::replace(content, found.ok_or_else(missing)?.1.clone());
-        let all: Vec<_> = snapshots.iter().map(|(snapshot, _)| snapshot.clone()).collect();
-        let last = snapshots.iter().rfind(|(snapshot, _)| snapshot.is_before_rollback());
-        let again = last.filter(|(_, saved)| *saved != replaced).map(|(last, _)| last.again());
-        snapshots.extend(again.map(|again| (again.after(&all), replaced)));
-        Ok(())
+        let content = found.ok_or_else(missing)?.1.clone();
+        let backup = state.save(backup);
+        state.content = content;
+        Ok(backup)
     }
 }

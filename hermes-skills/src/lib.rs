@@ -54,13 +54,14 @@ pub use files::{SkillFile, SkillFiles};
 pub use folder::SkillFolder;
 pub use in_memory::InMemorySkills;
 pub use library::{
-    Change, Listing, Problem, RecordKind, Shelf, SkillEntry, SkillLibrary, SkillOrigin, Snapshot,
+    Change, Listing, Problem, RecordKind, RestoreRequest, Shelf, SkillEntry, SkillLibrary,
+    SkillOrigin, Snapshot,
 };
 pub use manifest::{Manifest, compose_skill, split_skill};
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresSkills;
 pub use skills::{
     Aged, Ageing, CuratorState, LoadedSkill, Observation, Outcome, Patch, Procedure, Proposal,
-    Recurrence, Skill, SkillIndex, SkillUse, Skills, Tally, Version,
+    Recurrence, Rollback, Skill, SkillIndex, SkillUse, Skills, Tally, Version,
 };
 pub use usage::{SkillState, SkillUsage};

@@ -70,13 +70,15 @@ pub trait SkillLibrary: Send + Sync {
         Ok(Vec::new())
     }
 
-    /// Makes everything exactly as it was at a snapshot. The snapshots themselves stay.
-    ///
-    /// A commit may land between the snapshot [before a rollback](Snapshot::is_before_rollback)
-    /// and this call. So if anything differs from the last such snapshot, another with the same
-    /// reason and time is saved first, with no commit in between.
-    async fn restore_snapshot(&self, _scope: &Scope, id: &str) -> Result<(), SkillError> {
-        Err(SkillError::not_found(format!("there is no snapshot `{id}`")))
+    /// Saves the library as the request's `backup`, and makes everything exactly as it was at the
+    /// snapshot with the request's `id`. No commit may land between the two, and no snapshot is
+    /// removed. Returns the backup, with an id that is unique.
+    async fn restore_snapshot(
+        &self,
+        _scope: &Scope,
+        request: RestoreRequest,
+    ) -> Result<Snapshot, SkillError> {
+        Err(SkillError::not_found(format!("there is no snapshot `{}`", request.id)))
     }
 }
 
@@ -125,8 +127,12 @@ impl<T: SkillLibrary + ?Sized> SkillLibrary for Arc<T> {
         (**self).snapshots(scope).await
     }
 
-    async fn restore_snapshot(&self, scope: &Scope, id: &str) -> Result<(), SkillError> {
-        (**self).restore_snapshot(scope, id).await
+    async fn restore_snapshot(
+        &self,
+        scope: &Scope,
+        request: RestoreRequest,
+    ) -> Result<Snapshot, SkillError> {
+        (**self).restore_snapshot(scope, request).await
     }
 }
 
@@ -325,16 +331,11 @@ impl Snapshot {
         Self { id, reason: reason.into(), created_at }
     }
 
-    pub(crate) const BEFORE_ROLLBACK: &str = "before a rollback";
+    const BEFORE_ROLLBACK: &str = "before a rollback";
 
     /// Whether it holds what a rollback replaced.
     pub fn is_before_rollback(&self) -> bool {
         self.reason == Self::BEFORE_ROLLBACK
-    }
-
-    /// Another for the same reason and time, which has yet to be [numbered](Self::after).
-    pub(crate) fn again(&self) -> Self {
-        Self::new(self.reason.as_str(), self.created_at)
     }
 
     /// This snapshot, numbered so that it comes after any of `others` from the same second.
@@ -348,5 +349,23 @@ impl Snapshot {
             self.id = format!("{base}-{number:02}");
         }
         self
+    }
+}
+
+/// The argument of [`SkillLibrary::restore_snapshot`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct RestoreRequest {
+    /// The snapshot to bring back.
+    pub id: String,
+    /// The snapshot to save first, of all that is about to be replaced. It has yet to be
+    /// [numbered](Snapshot::after).
+    pub backup: Snapshot,
+}
+
+impl RestoreRequest {
+    /// A rollback, at the time `now`, to the snapshot with this id.
+    pub fn new(id: impl Into<String>, now: SystemTime) -> Self {
+        Self { id: id.into(), backup: Snapshot::new(Snapshot::BEFORE_ROLLBACK, now) }
     }
 }

@@ -119,10 +119,10 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
             output::table(["ID", "WHEN", "REASON"], rows);
         }
         Command::Rollback { id, .. } => {
-            let (restored, replaced) = skills.restore_snapshot(id.as_deref()).await?;
+            let done = skills.restore_snapshot(id.as_deref()).await?;
             update_jobs(home, &skills).await?;
-            output::line(format!("The skills are as they were at snapshot {}.", restored.id));
-            output::line(format!("To undo: hermes curator rollback --id {}", replaced.id));
+            output::line(format!("The skills are as they were at snapshot {}.", done.restored.id));
+            output::line(format!("To undo: hermes curator rollback --id {}", done.replaced.id));
         }
     }
     Ok(())

@@ -23,8 +23,8 @@ use serde_json::Value;
 pub(crate) use self::installed::Installed;
 use crate::files::check_path;
 use crate::{
-    Change, Listing, RecordKind, Shelf, SkillError, SkillErrorKind, SkillFile, SkillFiles,
-    SkillLibrary, Snapshot,
+    Change, Listing, RecordKind, RestoreRequest, Shelf, SkillError, SkillErrorKind, SkillFile,
+    SkillFiles, SkillLibrary, Snapshot,
 };
 
 const ARCHIVE: &str = ".archive";
@@ -260,8 +260,11 @@ impl SkillLibrary for SkillFolder {
         self.blocking(Self::packed).await
     }
 
-    async fn restore_snapshot(&self, _: &Scope, id: &str) -> Result<(), SkillError> {
-        let id = id.to_owned();
-        self.blocking(move |folder| folder.unpack(&id)).await
+    async fn restore_snapshot(
+        &self,
+        _: &Scope,
+        request: RestoreRequest,
+    ) -> Result<Snapshot, SkillError> {
+        self.blocking(move |folder| folder.unpack(&request.id, request.backup)).await
     }
 }

@@ -44,25 +44,19 @@ fn covered(dir: &Path) -> io::Result<Vec<PathBuf>> {
 impl SkillFolder {
     pub(super) fn pack(&self, wanted: Snapshot) -> Result<Snapshot, SkillError> {
         let _lock = self.lock()?;
-        let backups = self.root.join(BACKUPS);
         let older = self.packed()?;
         let snapshot = wanted.after(&older);
-        let staging = Staging::new(&self.root);
-        let aside = self.pack_aside(&staging, &snapshot)?;
-        self.shelve(&aside, &snapshot)?;
-        // The snapshot before a rollback must not push out the one that is about to be restored.
-        if !snapshot.is_before_rollback() {
-            for old in older.iter().rev().skip(self.keep_snapshots - 1) {
-                if let Err(error) = fs::remove_dir_all(backups.join(&old.id)) {
-                    tracing::warn!(%error, id = old.id, "an old snapshot was not removed");
-                }
+        self.save(&Staging::new(&self.root), &snapshot)?;
+        for old in older.iter().rev().skip(self.keep_snapshots - 1) {
+            if let Err(error) = fs::remove_dir_all(self.root.join(BACKUPS).join(&old.id)) {
+                tracing::warn!(%error, id = old.id, "an old snapshot was not removed");
             }
         }
         Ok(snapshot)
     }
 
-    /// Returns the snapshot's folder, which is not yet among the others.
-    fn pack_aside(&self, staging: &Staging, snapshot: &Snapshot) -> Result<PathBuf, SkillError> {
+    /// Packs the folder aside, and moves the result among the other snapshots.
+    fn save(&self, staging: &Staging, snapshot: &Snapshot) -> Result<(), SkillError> {
         let aside = staging.dir.join("snapshot");
         let tarball = aside.join(TARBALL);
         let bytes = self.write_tarball(&tarball).map_err(failed("write", &tarball))?;
@@ -76,24 +70,9 @@ impl SkillFolder {
         });
         hermes_files::write_atomic(aside.join(MANIFEST), format!("{manifest:#}"))
             .map_err(file_error)?;
-        Ok(aside)
-    }
-
-    fn shelve(&self, aside: &Path, snapshot: &Snapshot) -> Result<(), SkillError> {
         let mut steps = Steps::single(&self.root);
-        steps.rename(aside, &self.root.join(BACKUPS).join(&snapshot.id))?;
+        steps.rename(&aside, &self.root.join(BACKUPS).join(&snapshot.id))?;
         steps.keep()
-    }
-
-    /// Saves what was written between the snapshot before a rollback and the taking of the lock.
-    fn pack_late_changes(&self, staging: &Staging) -> Result<(), SkillError> {
-        let all = self.packed()?;
-        let Some(last) = all.iter().rfind(|one| one.is_before_rollback()) else { return Ok(()) };
-        let again = last.again().after(&all);
-        let aside = self.pack_aside(staging, &again)?;
-        let saved = self.root.join(BACKUPS).join(&last.id).join(TARBALL);
-        // A folder that has not changed packs to the same bytes.
-        if is_same(&aside.join(TARBALL), &saved) { Ok(()) } else { self.shelve(&aside, &again) }
     }
 
     fn write_tarball(&self, tarball: &Path) -> io::Result<u64> {
@@ -141,7 +120,7 @@ impl SkillFolder {
         Ok(snapshots)
     }
 
-    pub(super) fn unpack(&self, id: &str) -> Result<(), SkillError> {
+    pub(super) fn unpack(&self, id: &str, backup: Snapshot) -> Result<Snapshot, SkillError> {
         check_path(id)?;
         let tarball = self.root.join(BACKUPS).join(id).join(TARBALL);
         let file = File::open(&tarball).map_err(failed("read", &tarball))?;
@@ -163,7 +142,8 @@ impl SkillFolder {
             _ => SkillError::damaged(tarball.display(), error),
         })?;
         let incoming = covered(&new).map_err(failed("read", &new))?;
-        self.pack_late_changes(&staging)?;
+        let backup = backup.after(&self.packed()?);
+        self.save(&staging, &backup)?;
         let mut steps = Steps::journaled(&self.root)?;
         for name in covered(&self.root).map_err(failed("read", &self.root))? {
             // The original's snapshots have no lock file, which says nothing about ours.
@@ -177,15 +157,7 @@ impl SkillFolder {
         steps.keep()?;
         // This fails, rightly, if anything is left in it.
         drop(fs::remove_dir(self.root.join(".hub")));
-        Ok(())
-    }
-}
-
-fn is_same(one: &Path, other: &Path) -> bool {
-    let bytes = |file: File| BufReader::new(file).bytes().map_while(Result::ok);
-    match (File::open(one), File::open(other)) {
-        (Ok(one), Ok(other)) => bytes(one).eq(bytes(other)),
-        _ => false,
+        Ok(backup)
     }
 }
 

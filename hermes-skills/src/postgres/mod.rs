@@ -14,8 +14,8 @@ use serde_json::Value;
 
 use crate::folder::{Installed, blocking};
 use crate::{
-    Change, Listing, RecordKind, Shelf, SkillEntry, SkillError, SkillErrorKind, SkillFile,
-    SkillFiles, SkillFolder, SkillLibrary, Snapshot,
+    Change, Listing, RecordKind, RestoreRequest, Shelf, SkillEntry, SkillError, SkillErrorKind,
+    SkillFile, SkillFiles, SkillFolder, SkillLibrary, Snapshot,
 };
 
 type Result<T, E = SkillError> = std::result::Result<T, E>;
@@ -264,9 +264,10 @@ impl SkillLibrary for PostgresSkills {
         snapshot::list(&mut self.connect().await?).await
     }
 
-    async fn restore_snapshot(&self, _: &Scope, id: &str) -> Result<()> {
+    async fn restore_snapshot(&self, _: &Scope, request: RestoreRequest) -> Result<Snapshot> {
         let mut db = self.begin().await?;
-        snapshot::restore(&mut db, id).await?;
-        Ok(db.commit().await?)
+        let backup = snapshot::restore(&mut db, &request.id, request.backup).await?;
+        db.commit().await?;
+        Ok(backup)
     }
 }

@@ -20,37 +20,21 @@ pub(super) async fn save(db: &mut Connection, wanted: Snapshot, keep: usize) -> 
     let insert = "INSERT INTO skill_snapshots VALUES ($1, $2, $3)";
     db.run(insert, args![&*new.id, &*new.reason, new.created_at]).await?;
     copy(db, "", &new.id).await?;
-    // The snapshot before a rollback must not push out the one that is about to be restored.
-    for old in older.iter().rev().skip(keep - 1).filter(|_| !new.is_before_rollback()) {
+    for old in older.iter().rev().skip(keep - 1) {
         clear(db, &old.id).await?;
     }
     drop_unused_files(db).await.map(|()| new)
 }
 
-pub(super) async fn restore(db: &mut Connection, id: &str) -> Result<()> {
-    let all = list(db).await?;
-    if !all.iter().any(|snapshot| snapshot.id == id) {
+pub(super) async fn restore(db: &mut Connection, id: &str, backup: Snapshot) -> Result<Snapshot> {
+    if !list(db).await?.iter().any(|snapshot| snapshot.id == id) {
         return Err(SkillError::not_found(format!("there is no snapshot `{id}`")));
     }
-    let last = all.iter().rfind(|snapshot| snapshot.is_before_rollback());
-    if let Some(last) = last
-        && differs_from(db, &last.id).await?
-    {
-        save(db, last.again(), usize::MAX).await?;
-    }
+    // The backup must not push out the snapshot that is about to be restored.
+    let backup = save(db, backup, usize::MAX).await?;
     clear(db, "").await?;
     copy(db, id, "").await?;
-    drop_unused_files(db).await
-}
-
-/// Whether any row is in only one of the library and the snapshot.
-async fn differs_from(db: &mut Connection, id: &str) -> Result<bool> {
-    let lone = "
-        (SELECT 1 FROM skills WHERE snapshot IN ('', $1) GROUP BY shelf, path, digest HAVING count(*) = 1)
-        UNION ALL
-        (SELECT 1 FROM skill_records WHERE snapshot IN ('', $1) GROUP BY kind, key, value HAVING count(*) = 1)
-        LIMIT 1";
-    Ok(db.first(lone, args![id]).await?.is_some())
+    drop_unused_files(db).await.map(|()| backup)
 }
 
 async fn copy(db: &mut Connection, from: &str, to: &str) -> Result<()> {

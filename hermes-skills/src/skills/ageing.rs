@@ -1,4 +1,4 @@
-//! The curator's mechanism: pins, ageing, snapshots and the record of its runs.
+//! The curator's mechanism: pins, ageing and the record of its runs.
 
 use std::time::{Duration, SystemTime};
 
@@ -9,7 +9,7 @@ use super::evidence::Evidence;
 use super::history::History;
 use crate::{
     Author, AuthorKind, RecordKind, SkillError, SkillErrorKind, SkillIndex, SkillState, SkillUsage,
-    Skills, Snapshot,
+    Skills,
 };
 
 const DAY: Duration = Duration::from_secs(24 * 60 * 60);
@@ -186,62 +186,5 @@ impl Skills {
     /// When any agent that uses this library was last at work.
     pub async fn last_activity(&self) -> Result<Option<SystemTime>, SkillError> {
         Ok(self.record::<Activity>(RecordKind::ACTIVITY, STATE).await?.and_then(|last| last.at))
-    }
-
-    /// Saves a copy of the whole library.
-    pub async fn snapshot(&self, reason: &str) -> Result<Snapshot, SkillError> {
-        self.require_owner()?;
-        let wanted = Snapshot::new(reason, self.now());
-        if self.dry_run { Ok(wanted) } else { self.library.snapshot(&self.scope, wanted).await }
-    }
-
-    /// The snapshots, oldest first.
-    pub async fn snapshots(&self) -> Result<Vec<Snapshot>, SkillError> {
-        self.require_owner()?;
-        self.library.snapshots(&self.scope).await
-    }
-
-    /// Makes the library exactly as it was at a snapshot: the one with this id or, for `None`, the
-    /// last that a rollback did not make. Returns it, and a snapshot of what has been replaced.
-    pub async fn restore_snapshot(
-        &self,
-        id: Option<&str>,
-    ) -> Result<(Snapshot, Snapshot), SkillError> {
-        let _turn = self.writing.lock().await;
-        let all = self.snapshots().await?;
-        let with_id = |id: &str| all.iter().find(|snapshot| snapshot.id == id);
-        let wanted = match (id, all.iter().rfind(|snapshot| !snapshot.is_before_rollback())) {
-            (Some(id), _) => with_id(id).cloned(),
-            (None, None) => None,
-            (None, Some(newest)) => {
-                // A process that lost the race for a run may have left a later snapshot of it.
-                let of_run = self.curator_state().await.ok().and_then(|state| state.last_snapshot);
-                let of_run = of_run.and_then(|id| with_id(&id));
-                Some(
-                    of_run
-                        .filter(|of_run| of_run.reason == newest.reason)
-                        .unwrap_or(newest)
-                        .clone(),
-                )
-            }
-        };
-        let wanted = wanted.ok_or_else(|| {
-            SkillError::not_found(format!("there is no snapshot {}", id.unwrap_or("yet")))
-        })?;
-        let replaced = self.snapshot(Snapshot::BEFORE_ROLLBACK).await?;
-        if self.dry_run {
-            return Ok((wanted, replaced));
-        }
-        self.library.restore_snapshot(&self.scope, &wanted.id).await?;
-        // The library has saved another if some other process wrote meanwhile.
-        let is_new = |one: &Snapshot| one.is_before_rollback() && with_id(&one.id).is_none();
-        let last = self.snapshots().await.unwrap_or_default().into_iter().rfind(is_new);
-        Ok((wanted, last.unwrap_or(replaced)))
-    }
-
-    /// When the library was last rolled back to a snapshot.
-    pub async fn last_rollback(&self) -> Result<Option<SystemTime>, SkillError> {
-        let last = self.snapshots().await?.into_iter().rfind(Snapshot::is_before_rollback);
-        Ok(last.map(|snapshot| snapshot.created_at))
     }
 }

@@ -8,6 +8,7 @@ mod history;
 mod index;
 mod procedures;
 mod proposals;
+mod snapshots;
 mod validate;
 mod view;
 mod write;
@@ -26,6 +27,7 @@ pub use history::Version;
 pub use index::{Skill, SkillIndex};
 pub use procedures::{Procedure, Recurrence};
 pub use proposals::Proposal;
+pub use snapshots::Rollback;
 pub use view::LoadedSkill;
 pub use write::{Outcome, Patch};
 

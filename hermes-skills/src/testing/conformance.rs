@@ -8,8 +8,8 @@ use hermes_types::{Scope, SessionId};
 use serde_json::{Value, json};
 
 use crate::{
-    Author, Change, Observation, Outcome, Patch, RecordKind, Shelf, SkillError, SkillErrorKind,
-    SkillFile, SkillFiles, SkillLibrary, Skills, Snapshot, compose_skill,
+    Author, Change, Observation, Outcome, Patch, RecordKind, Rollback, Shelf, SkillError,
+    SkillErrorKind, SkillFile, SkillFiles, SkillLibrary, Skills, Snapshot, compose_skill,
 };
 
 const SHARED: &Scope = &Scope::Shared;
@@ -17,10 +17,12 @@ const SHARED: &Scope = &Scope::Shared;
 /// Checks that `library`, which must be empty, keeps the contract of [`SkillLibrary`]. Snapshots
 /// are checked unless it answers that it has none.
 ///
+/// Returns the names of the optional methods that were skipped as `Unsupported`.
+///
 /// # Panics
 ///
 /// On the first rule that the library breaks.
-pub async fn check_skill_library(library: impl SkillLibrary + 'static) {
+pub async fn check_skill_library(library: impl SkillLibrary + 'static) -> Vec<&'static str> {
     let library = Arc::new(library);
     stores_whole_skills(&library).await;
     moves_between_shelves(&library).await;
@@ -29,8 +31,11 @@ pub async fn check_skill_library(library: impl SkillLibrary + 'static) {
     let skills = Skills::new(library.clone());
     carries_the_rules(&skills).await;
     loses_no_concurrent_update(library.clone()).await;
-    restores_snapshots(&skills).await;
-    keeps_what_lands_during_a_rollback(&library, &skills).await;
+    match skills.snapshot("a test").await {
+        Err(error) if error.kind() == SkillErrorKind::Unsupported => return vec!["snapshot"],
+        other => restores_snapshots(&skills, &other.expect("snapshot")).await,
+    }
+    Vec::new()
 }
 
 fn sample(name: &str, body: &str) -> SkillFiles {
@@ -187,31 +192,24 @@ async fn loses_no_concurrent_update(library: Arc<impl SkillLibrary + 'static>) {
     assert_eq!(usage.use_count, 8, "concurrent commits must not overwrite each other");
 }
 
-async fn restores_snapshots(skills: &Skills) {
-    let snapshot = match skills.snapshot("a test").await {
-        Err(error) if error.kind() == SkillErrorKind::Unsupported => return,
-        other => other.expect("snapshot"),
-    };
+async fn restores_snapshots(skills: &Skills, snapshot: &Snapshot) {
     let before =
         (skills.list().await.expect("list").skills, skills.files("deploy").await.expect("files"));
     skills.archive("deploy", &Author::person()).await.expect("archive");
     skills.create("new", None, sample("new", "New."), &Author::person()).await.expect("create");
-    let (restored, replaced) = skills.restore_snapshot(None).await.expect("restore_snapshot");
+    let Rollback { restored, replaced } =
+        skills.restore_snapshot(None).await.expect("restore_snapshot");
     assert_eq!(restored.id, snapshot.id);
     let after =
         (skills.list().await.expect("list").skills, skills.files("deploy").await.expect("files"));
     assert_eq!(after, before, "a snapshot must bring back skills and records");
     skills.restore_snapshot(Some(&replaced.id)).await.expect("snapshots must outlive a rollback");
     assert!(skills.find("new").await.is_ok(), "the snapshot before a rollback must undo it");
-}
-
-async fn keeps_what_lands_during_a_rollback(library: &dyn SkillLibrary, skills: &Skills) {
-    let earlier = skills.snapshots().await.expect("snapshots");
-    let Some(first) = earlier.first() else { return };
-    skills.snapshot(Snapshot::BEFORE_ROLLBACK).await.expect("snapshot");
-    skills.create("late", None, sample("late", "Late."), &Author::person()).await.expect("create");
-    library.restore_snapshot(SHARED, &first.id).await.expect("restore_snapshot");
-    let last = skills.snapshots().await.expect("snapshots").pop().expect("a snapshot");
-    skills.restore_snapshot(Some(&last.id)).await.expect("restore_snapshot");
-    assert!(skills.find("late").await.is_ok(), "a rollback must save all that it replaces");
+    let all = skills.snapshots().await.expect("snapshots");
+    let backups = all.iter().filter(|one| one.is_before_rollback());
+    assert_eq!(
+        (all.len(), backups.count()),
+        (3, 2),
+        "a rollback adds its backup, and removes none"
+    );
 }

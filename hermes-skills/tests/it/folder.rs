@@ -10,9 +10,9 @@ use crate::support::{Scratch, files, proposal, refused, text};
 
 #[tokio::test]
 async fn both_libraries_conform() {
-    check_skill_library(InMemorySkills::new()).await;
+    assert_eq!(check_skill_library(InMemorySkills::new()).await, [""; 0]);
     let dir = tempfile::tempdir().unwrap();
-    check_skill_library(SkillFolder::open(dir.path()).unwrap()).await;
+    assert_eq!(check_skill_library(SkillFolder::open(dir.path()).unwrap()).await, [""; 0]);
 }
 
 #[tokio::test]
@@ -238,7 +238,11 @@ async fn a_damaged_snapshot_changes_nothing_and_old_ones_are_pruned() {
     assert_eq!(scratch.ids().await, ["coffee", "tea"]);
     scratch.skills.restore_snapshot(Some(&snapshots[0].id)).await.unwrap();
     assert_eq!(scratch.ids().await, ["tea"]);
-    assert_eq!(scratch.skills.snapshots().await.unwrap().len(), 7, "one for each rollback");
+    assert_eq!(
+        scratch.skills.snapshots().await.unwrap().len(),
+        6,
+        "one for the rollback that worked"
+    );
     assert!(!scratch.path(".hub").exists(), "the lock file goes with the skills that it names");
 }
 

@@ -25,6 +25,7 @@ pub struct Catalog {
 
 impl Catalog {
     /// The usual limit, which keeps the text under 12,000 characters.
+    /// The value may change in any release.
     pub const MAX_TOKENS: usize = 3000;
 }
 

@@ -93,11 +93,11 @@ impl SkillFiles {
     /// The name of the file that every skill has.
     pub const MAIN: &str = "SKILL.md";
     /// The most files that a skill may have.
-    pub const MAX_FILES: usize = 2000;
+    pub(crate) const MAX_FILES: usize = 2000;
     /// The most bytes that a skill's files may have together.
-    pub const MAX_BYTES: usize = 50 << 20;
+    pub(crate) const MAX_BYTES: usize = 50 << 20;
     /// The most bytes of a `SKILL.md`.
-    pub const MAX_MAIN_BYTES: usize = 1 << 20;
+    pub(crate) const MAX_MAIN_BYTES: usize = 1 << 20;
 
     /// A skill of one file, its `SKILL.md`.
     pub fn new(main: impl Into<SkillFile>) -> Self {
@@ -138,7 +138,7 @@ impl SkillFiles {
 
     /// Whether a file at `path` counts as part of a skill. What is in `.git`, `node_modules`,
     /// `__pycache__` and their like does not, and cannot be written.
-    pub fn keeps(path: &str) -> bool {
+    pub(crate) fn keeps(path: &str) -> bool {
         !path.split('/').any(is_generated)
     }
 

@@ -23,6 +23,15 @@
 //! # #[cfg(not(feature = "folder"))]
 //! # fn main() {}
 //! ```
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `folder` (default) | `SkillFolder` |
+//! | `postgres` | `PostgresSkills` |
+//! | `hub` | The module `hub`: finding and installing skills that others have published |
+//! | `testing` | The module `testing`: the suite for a [`SkillLibrary`] |
 
 mod author;
 mod built_in;
@@ -52,6 +61,7 @@ pub use error::{SkillError, SkillErrorKind};
 pub use files::{SkillFile, SkillFiles};
 #[cfg(feature = "folder")]
 pub use folder::SkillFolder;
+pub use hermes_types::{self as types, async_trait};
 pub use in_memory::InMemorySkills;
 pub use library::{
     Change, Listing, Problem, RecordKind, RestoreRequest, Shelf, SkillEntry, SkillLibrary,

@@ -17,8 +17,9 @@ use crate::{Manifest, SkillError, SkillErrorKind, SkillFile, SkillFiles};
 /// A library only stores. Validation, protection, history, evidence, proposals and ageing are
 /// written once, in [`Skills`](crate::Skills), which is also what applications call.
 ///
-/// The scope says on whose behalf a call is made. What is stored in [`Scope::Shared`] is seen in
-/// every scope. The libraries of this crate keep nothing else.
+/// The scope says on whose behalf a call is made, for auditing or access control. It does not
+/// divide the data: whatever is committed in one scope, such as a guest's proposal, is read in
+/// every scope.
 #[async_trait]
 pub trait SkillLibrary: Send + Sync {
     /// The skills on a shelf. Of two with one name, the earlier is the one that the name means.
@@ -217,7 +218,7 @@ impl SkillOrigin {
     }
 
     /// Whether a change goes to a local copy, which then takes its place.
-    pub fn is_read_only(self) -> bool {
+    pub(crate) fn is_read_only(self) -> bool {
         matches!(self, Self::External | Self::BuiltIn)
     }
 }
@@ -267,6 +268,20 @@ impl RecordKind {
     #[cfg(any(feature = "hub", feature = "postgres"))]
     pub(crate) const HUB: Self = Self("hub");
 
+    /// The kind with this name, for testing a library.
+    ///
+    /// # Panics
+    ///
+    /// Unless the name is one or more lower-case ASCII letters.
+    pub const fn new(name: &'static str) -> Self {
+        let mut rest = name.as_bytes();
+        while let [b'a'..=b'z', others @ ..] = rest {
+            rest = others;
+        }
+        assert!(rest.is_empty() && !name.is_empty(), "a kind's name is lower-case ASCII letters");
+        Self(name)
+    }
+
     /// Its name: lower-case ASCII letters.
     pub fn as_str(self) -> &'static str {
         self.0
@@ -310,6 +325,28 @@ pub enum Change {
         /// The present value, or `None` if there is none.
         expected: Option<Value>,
     },
+}
+
+impl Change {
+    /// A [`Put`](Self::Put).
+    pub fn put(path: impl Into<String>, files: SkillFiles, expected: Option<String>) -> Self {
+        Self::Put { path: path.into(), files, expected }
+    }
+
+    /// A [`Move`](Self::Move).
+    pub fn move_skill(from: (Shelf, String), to: (Shelf, String), expected: String) -> Self {
+        Self::Move { from, to, expected }
+    }
+
+    /// A [`Record`](Self::Record).
+    pub fn record(
+        kind: RecordKind,
+        key: impl Into<String>,
+        value: Option<Value>,
+        expected: Option<Value>,
+    ) -> Self {
+        Self::Record { kind, key: key.into(), value, expected }
+    }
 }
 
 /// A saved copy of a whole library.

@@ -36,7 +36,7 @@ pub struct Manifest {
     /// The shell command that tests it, run in its folder: `test_command`, or `test`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub test_command: Option<String>,
-    /// Why the front matter was not read as YAML, with the line in the file.
+    /// The line in the file, counted from 1, and why the front matter was not read as YAML.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub flaw: Option<(usize, String)>,
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use hermes_core::skills::hub::{Fetched, Hub, InstallOptions, Offers, Tap, Update};
+use hermes_core::skills::hub::{Fetched, Hub, InstallOptions, Offers, Tap, Update, UpdateOptions};
 use serde_json::json;
 
 use crate::failure::{Failure, Outcome};
@@ -187,8 +187,10 @@ async fn update(hub: &Hub, name: Option<String>, force: bool) -> Outcome {
         output::line("No skill was installed from a source.");
     }
     let mut failures = Vec::new();
+    let mut options = UpdateOptions::default();
+    options.force = force;
     for name in names {
-        match hub.update(&name, force).await {
+        match hub.update(&name, &options).await {
             Ok(Update::Installed) => output::line(format!("Updated `{name}`.")),
             Ok(Update::Proposed(proposal)) => output::line(format!(
                 "`{name}` has your edits, and was left as it is. To see the new version: hermes skills proposals show {}",

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use hermes_core::skills::{SkillFolder, SkillLibrary, Skills};
+use hermes_core::skills::{SkillError, SkillErrorKind, SkillFolder, SkillLibrary, Skills};
 use hermes_core::types::BoxError;
 use hermes_core::{AgentBuilder, Curator, Learning};
 
@@ -125,7 +125,14 @@ impl Home {
 /// The skills that scheduled jobs name, paused ones included.
 #[cfg(feature = "cron")]
 async fn skills_of_jobs(home: Home) -> Result<Vec<String>, BoxError> {
-    Ok(hermes_cron::Jobs::new(home.job_store().await?).needed_skills().await?)
+    match hermes_cron::Jobs::new(home.job_store().await?).needed_skills().await {
+        Err(error) if error.kind() == hermes_cron::CronErrorKind::Corrupt => {
+            Err(SkillError::new(SkillErrorKind::Corrupt, error.to_string())
+                .with_source(error)
+                .into())
+        }
+        other => Ok(other?),
+    }
 }
 
 /// A build with no scheduler may share its home with a program that has one.
@@ -138,7 +145,10 @@ async fn skills_of_jobs(home: Home) -> Result<Vec<String>, BoxError> {
         return Ok(Vec::new());
     };
     let stored: Value = serde_json::from_str(text.as_str()).map_err(|error| {
-        format!("{} is damaged ({error}), so the skills that jobs need are unknown", file.display())
+        let file = file.display();
+        let message =
+            format!("{file} is damaged ({error}), so the skills that jobs need are unknown");
+        SkillError::new(SkillErrorKind::Corrupt, message)
     })?;
     let jobs = stored.get("jobs").unwrap_or(&stored).as_array().into_iter().flatten();
     let names = jobs.flat_map(|job| {

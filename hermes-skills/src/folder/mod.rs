@@ -205,7 +205,7 @@ pub(crate) fn file_error(error: FileError) -> SkillError {
         FileErrorKind::NotAFile | FileErrorKind::TooLarge => SkillErrorKind::Invalid,
         _ => SkillErrorKind::Unavailable,
     };
-    SkillError::new(kind, error.to_string())
+    SkillError::new(kind, error.to_string()).with_source(error)
 }
 
 /// Makes it last that `path` has come or gone. Not every file system can sync a folder.

@@ -97,8 +97,8 @@ impl GitHub {
 
 #[async_trait]
 impl SkillSource for GitHub {
-    fn name(&self) -> String {
-        "github".into()
+    fn name(&self) -> &str {
+        "github"
     }
 
     async fn fetch(&self, identifier: &str) -> Result<Option<Package>, SkillError> {

@@ -75,6 +75,14 @@ pub struct InstallOptions {
     pub force: bool,
 }
 
+/// How to update a skill.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct UpdateOptions {
+    /// Accepts the same findings as [`InstallOptions::force`].
+    pub force: bool,
+}
+
 /// What an update did.
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
@@ -134,7 +142,7 @@ impl Hub {
     }
 
     /// Fetches a skill again, and scans and installs it if it has changed. It never discards an edit.
-    pub async fn update(&self, name: &str, force: bool) -> Result<Update, SkillError> {
+    pub async fn update(&self, name: &str, options: &UpdateOptions) -> Result<Update, SkillError> {
         self.skills.require_owner()?;
         let (key, known) = self.entry(&Locked::installed(self).await?.value, name).await?;
         let fetched = self.fetch(known["identifier"].as_str().unwrap_or_default()).await?;
@@ -160,7 +168,7 @@ impl Hub {
         if content_hash(&new) == pinned {
             return Ok(Update::Current);
         }
-        fetched.admit(force)?;
+        fetched.admit(options.force)?;
         let reason = describe("Updated", &fetched.package);
         if live != pinned && live != content_hash(&new) {
             self.pin(&mut entry, &fetched, &new);

@@ -51,8 +51,8 @@ fn description(agent: &Value, id: &str) -> String {
 
 #[async_trait]
 impl SkillSource for LobeHub {
-    fn name(&self) -> String {
-        "lobehub".into()
+    fn name(&self) -> &str {
+        "lobehub"
     }
 
     async fn fetch(&self, identifier: &str) -> Result<Option<Package>, SkillError> {

@@ -86,8 +86,8 @@ pub(super) async fn offers(place: &str, folder: &str) -> Result<Vec<Offer>, Skil
 
 #[async_trait]
 impl SkillSource for Locations {
-    fn name(&self) -> String {
-        "git".into()
+    fn name(&self) -> &str {
+        "git"
     }
 
     async fn fetch(&self, identifier: &str) -> Result<Option<Package>, SkillError> {

@@ -33,7 +33,7 @@ use serde::Deserialize;
 use serde_json::json;
 
 pub use github::GitHub;
-pub use install::{Fetched, InstallOptions, Update};
+pub use install::{Fetched, InstallOptions, Update, UpdateOptions};
 pub use lobehub::LobeHub;
 pub use scan::{Finding, Verdict};
 pub use source::{Offer, Package, SkillSource, Trust};
@@ -127,7 +127,7 @@ impl Hub {
             [Arc::new(self.github.clone()), Arc::new(location::Locations)];
         for source in self.sources.iter().cloned().chain(self.presets()).chain(general) {
             if let Some(package) = source.fetch(&identifier).await? {
-                return blocking(move || Fetched::new(source.name(), package)).await;
+                return blocking(move || Fetched::new(source.name().to_owned(), package)).await;
             }
         }
         Err(SkillError::invalid(format!(
@@ -167,7 +167,7 @@ impl Hub {
         let others = self
             .presets()
             .chain(self.sources.iter().cloned())
-            .map(|source| (Some(source.name()), source));
+            .map(|source| (Some(source.name().to_owned()), source));
         let listings: Vec<_> =
             taps.chain(others).map(|(key, source)| self.list(source, key)).collect();
         let (mut all, mut seen) = (Offers::default(), HashSet::new());

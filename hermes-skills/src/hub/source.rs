@@ -12,7 +12,7 @@ use crate::{Manifest, SkillError, SkillFiles};
 #[async_trait]
 pub trait SkillSource: Send + Sync {
     /// A short name for listings and the lock file, such as `lobehub`.
-    fn name(&self) -> String;
+    fn name(&self) -> &str;
 
     /// Downloads the whole skill. `None` means that `identifier` is not one of this source's.
     async fn fetch(&self, identifier: &str) -> Result<Option<Package>, SkillError>;
@@ -26,7 +26,7 @@ pub trait SkillSource: Send + Sync {
 #[async_trait]
 #[deny(clippy::missing_trait_methods)]
 impl<T: SkillSource + ?Sized> SkillSource for Arc<T> {
-    fn name(&self) -> String {
+    fn name(&self) -> &str {
         (**self).name()
     }
 
@@ -40,7 +40,7 @@ impl<T: SkillSource + ?Sized> SkillSource for Arc<T> {
 }
 
 /// A skill that can be installed.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Offer {
     /// What to pass to [`Hub::fetch`](super::Hub::fetch).

@@ -51,8 +51,8 @@ pub(super) struct TapSource {
 
 #[async_trait]
 impl SkillSource for TapSource {
-    fn name(&self) -> String {
-        self.alias.unwrap_or(&self.tap.repo).into()
+    fn name(&self) -> &str {
+        self.alias.unwrap_or(&self.tap.repo)
     }
 
     async fn fetch(&self, identifier: &str) -> Result<Option<Package>, SkillError> {

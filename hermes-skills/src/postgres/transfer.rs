@@ -34,6 +34,7 @@ const KINDS: [RecordKind; 8] = [
 impl PostgresSkills {
     /// Copies both shelves and all records, the hub's included, from or to `files`. Snapshots stay
     /// where they were made.
+    #[doc(hidden)]
     pub async fn transfer(
         &self,
         files: &SkillFolder,

@@ -133,7 +133,11 @@ impl Skills {
 
     async fn needed_names(&self) -> Result<Vec<String>, SkillError> {
         let Some(names) = &self.settings.needed else { return Ok(Vec::new()) };
-        names().await.map_err(|error| SkillError::new(SkillErrorKind::Corrupt, error.to_string()))
+        names().await.map_err(|error| {
+            let kind = error.downcast_ref::<SkillError>().map(SkillError::kind);
+            SkillError::new(kind.unwrap_or(SkillErrorKind::Unavailable), error.to_string())
+                .with_source(error)
+        })
     }
 
     /// The ids of the skills that something depends on, by their own names or merged ones.
@@ -163,6 +167,7 @@ impl Skills {
 
     /// Changes that record. `change` sees the latest state, and runs again after a lost race, so
     /// it can decide which of several processes does a run.
+    #[doc(hidden)]
     pub async fn update_curator_state<T>(
         &self,
         change: impl Fn(&mut CuratorState) -> T,
@@ -172,6 +177,7 @@ impl Skills {
     }
 
     /// Notes that the agent is at work, to the minute.
+    #[doc(hidden)]
     pub async fn note_activity(&self) -> Result<(), SkillError> {
         let now = self.now();
         self.update(RecordKind::ACTIVITY, STATE, |activity: &mut Activity| {
@@ -184,6 +190,7 @@ impl Skills {
     }
 
     /// When any agent that uses this library was last at work.
+    #[doc(hidden)]
     pub async fn last_activity(&self) -> Result<Option<SystemTime>, SkillError> {
         Ok(self.record::<Activity>(RecordKind::ACTIVITY, STATE).await?.and_then(|last| last.at))
     }

@@ -13,7 +13,7 @@ use crate::{RecordKind, Skill, SkillError, Skills};
 const MAX_USES: usize = 1000;
 
 /// How a turn that used a skill went.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct Observation {
     /// The session.
@@ -49,7 +49,7 @@ impl Observation {
 }
 
 /// One use of a skill.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct SkillUse {
     /// The number of the version that was used.
@@ -62,7 +62,7 @@ pub struct SkillUse {
 
 /// The uses of one version, summed up. It displays as a line such as
 /// `4 uses, 3 finished, 1 corrected, 2 tool errors, 3.5 steps on average`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
 #[non_exhaustive]
 pub struct Tally {
     /// Uses.

@@ -140,6 +140,8 @@ impl Skills {
 
     /// Sets how to find the names of the skills that something depends on, such as scheduled jobs.
     /// They do not age, and a model may merge one into another but not otherwise archive it.
+    ///
+    /// A failure of `names` is `Unavailable`, unless it is a [`SkillError`] of another kind.
     pub fn with_needed<F>(self, names: impl Fn() -> F + Send + Sync + 'static) -> Self
     where
         F: Future<Output = Result<Vec<String>, BoxError>> + Send + 'static,

@@ -39,7 +39,8 @@ pub enum Recurrence {
 }
 
 impl Procedure {
-    /// With fewer steps than this, it is not remembered.
+    /// With fewer steps than this, it is not remembered. The value may change in any release.
+    #[doc(hidden)]
     pub const MIN_STEPS: usize = 3;
 
     /// A procedure with no steps yet, done for the user's `request`.

@@ -158,6 +158,7 @@ impl Skills {
     }
 
     /// `name` if there is such a skill, and otherwise the id of the one that it was merged into.
+    #[doc(hidden)]
     pub async fn heir_of(&self, name: &str) -> Result<String, SkillError> {
         let index = self.list().await?;
         let heir = self.find_heir(&index, name).await?;

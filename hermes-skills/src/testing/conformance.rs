@@ -43,12 +43,11 @@ fn sample(name: &str, body: &str) -> SkillFiles {
 }
 
 fn put(path: &str, files: &SkillFiles, over: Option<&SkillFiles>) -> Change {
-    Change::Put { path: path.into(), files: files.clone(), expected: over.map(SkillFiles::digest) }
+    Change::put(path, files.clone(), over.map(SkillFiles::digest))
 }
 
 fn record(key: &str, expected: Option<&Value>, value: Option<&Value>) -> Change {
-    let (expected, value) = (expected.cloned(), value.cloned());
-    Change::Record { kind: RecordKind::CONTENT, key: key.into(), value, expected }
+    Change::record(RecordKind::CONTENT, key, value.cloned(), expected.cloned())
 }
 
 #[track_caller]
@@ -112,7 +111,7 @@ async fn moves_between_shelves(library: &dyn SkillLibrary) {
     let files = library.files(SHARED, Shelf::Active, "kitchen/tea").await.expect("files");
     let away = |expected: String| {
         let (from, to) = ((Shelf::Active, "kitchen/tea".into()), (Shelf::Archive, "tea".into()));
-        vec![Change::Move { from, to, expected }]
+        vec![Change::move_skill(from, to, expected)]
     };
     let stale = library.commit(SHARED, away("0".into())).await;
     assert_fails(stale, SkillErrorKind::Conflict, "moving a skill that has changed");
@@ -135,7 +134,7 @@ async fn stores_records(library: &dyn SkillLibrary) {
         library.commit(SHARED, vec![record(key, None, Some(&value))]).await.expect("set");
     }
     assert_eq!(read(None).await.len(), keys.len(), "any two keys must be two records");
-    let other = library.records(SHARED, RecordKind::EVIDENCE, None).await.expect("records");
+    let other = library.records(SHARED, RecordKind::new("evidence"), None).await.expect("records");
     assert!(other.is_empty(), "kinds must be kept apart");
     for key in keys {
         let value = json!({"of": key});
@@ -145,6 +144,11 @@ async fn stores_records(library: &dyn SkillLibrary) {
         library.commit(SHARED, vec![record(key, Some(&value), None)]).await.expect("remove");
     }
     assert_eq!(read(None).await, [], "removed records must be gone");
+
+    let (guest, value) = (Scope::user("ana"), json!({}));
+    library.commit(&guest, vec![record("ana's", None, Some(&value))]).await.expect("set");
+    assert_eq!(read(None).await.len(), 1, "what a guest commits must be read in every scope");
+    library.commit(SHARED, vec![record("ana's", Some(&value), None)]).await.expect("remove");
 }
 
 async fn commits_all_or_nothing(library: &dyn SkillLibrary) {

@@ -1,4 +1,4 @@
-use hermes_skills::SkillErrorKind::{Conflict, Denied, Invalid, NotFound};
+use hermes_skills::SkillErrorKind::{Conflict, Denied, Invalid, NotFound, Unavailable};
 use hermes_skills::{
     Ageing, Author, AuthorKind, Manifest, Observation, Outcome, Patch, Procedure, Recurrence,
     SkillFile, SkillFiles, Tally,
@@ -226,4 +226,11 @@ async fn what_a_job_needs_is_kept_also_after_a_merge() {
     let later = skills.now() + 3 * Ageing::default().archive_after;
     skills.with_clock(move || later).age(&Ageing::default()).await.unwrap();
     assert_eq!(scratch.ids().await, ["new"]);
+}
+
+#[tokio::test]
+async fn jobs_that_cannot_be_reached_are_not_damage() {
+    let scratch = Scratch::new();
+    let skills = scratch.skills.clone().with_needed(async || Err("the database is down".into()));
+    assert_eq!(refused(skills.check_records().await, Unavailable), "the database is down");
 }

@@ -1,7 +1,7 @@
 //! GitHub and LobeHub, against a fake of each.
 
 use hermes_skills::SkillErrorKind;
-use hermes_skills::hub::{GitHub, LobeHub, Tap, Update};
+use hermes_skills::hub::{GitHub, LobeHub, Tap, Update, UpdateOptions};
 use hermes_testkit::FakeGitHub;
 use serde_json::json;
 
@@ -35,7 +35,10 @@ async fn a_skill_is_found_by_its_path_the_end_of_it_or_its_page() {
         library.install(identifier).await.unwrap();
         assert_eq!(library.read("tea/references/a b#c?.md"), "Notes.");
         assert_eq!(library.lock()["installed"]["tea"]["commit"], server.head("acme/kit"));
-        assert_eq!(library.hub.update("tea", false).await.unwrap(), Update::Current);
+        assert_eq!(
+            library.hub.update("tea", &UpdateOptions::default()).await.unwrap(),
+            Update::Current
+        );
     }
     let missing = library(&server).install("acme/kit/cocoa").await.unwrap_err().to_string();
     assert!(missing.contains("acme/kit/skills/coffee"), "{missing}");

@@ -25,11 +25,11 @@ pub enum CronErrorKind {
     /// Only the owner may do that.
     Denied,
     /// The job is running, or another process holds the store. It may work later.
-    Busy,
+    Conflict,
     /// What is stored is damaged, or of a newer version. It is left as it is.
     Corrupt,
-    /// The store could not be read or written.
-    Store,
+    /// The store cannot be read or written at present. A later try may work.
+    Unavailable,
 }
 
 impl CronError {
@@ -55,8 +55,8 @@ impl CronError {
 
     pub(crate) fn file(error: FileError) -> Self {
         match error.kind() {
-            FileErrorKind::Conflict => Self::new(CronErrorKind::Busy, error),
-            _ => Self::new(CronErrorKind::Store, error),
+            FileErrorKind::Conflict => Self::new(CronErrorKind::Conflict, error),
+            _ => Self::new(CronErrorKind::Unavailable, error),
         }
     }
 }

@@ -136,7 +136,7 @@ impl Jobs {
         }
         if !self.store.commit(Commit::put(job.clone(), None)).await? {
             return Err(CronError::new(
-                CronErrorKind::Busy,
+                CronErrorKind::Conflict,
                 "the job's new id was taken; try again",
             ));
         }
@@ -273,7 +273,7 @@ impl Jobs {
                 return Ok(Some(result));
             }
         }
-        Err(CronError::new(CronErrorKind::Busy, format!("job {id} keeps changing; try again")))
+        Err(CronError::new(CronErrorKind::Conflict, format!("job {id} keeps changing; try again")))
     }
 
     pub(crate) async fn change(

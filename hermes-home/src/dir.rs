@@ -102,7 +102,7 @@ fn update<T>(
         let bytes = old.format().encode(&new);
         if bytes.len() as u64 > max_bytes {
             let problem = format!("{} would pass its limit of {max_bytes} bytes", file.display());
-            return Err(HomeError::invalid_input(problem));
+            return Err(HomeError::invalid(problem));
         }
         write_atomic(file, bytes).map_err(HomeError::file)?;
     }

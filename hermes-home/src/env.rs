@@ -221,7 +221,7 @@ fn check_writable(name: &str, value: &str) -> Result<(), HomeError> {
     } else {
         return Ok(());
     };
-    Err(HomeError::invalid_input(format!("cannot save `{name}` in .env: {problem}")))
+    Err(HomeError::invalid(format!("cannot save `{name}` in .env: {problem}")))
 }
 
 fn quote(value: &str) -> String {

@@ -22,7 +22,7 @@ impl Home {
                 Some(error.to_string().split_once(&format!("`{key}"))?.1.to_owned())
             };
             match errors.into_iter().find_map(about_key) {
-                Some(rest) => Err(HomeError::invalid_input(format!("cannot set `{key}{rest}"))),
+                Some(rest) => Err(HomeError::invalid(format!("cannot set `{key}{rest}"))),
                 None => Ok(()),
             }
         })

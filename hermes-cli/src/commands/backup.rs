@@ -47,8 +47,8 @@ pub(super) fn warn_of_database(dir: &HomeDir, consequence: &str) {
 pub(crate) fn import(args: ImportArgs, context: &Context) -> Outcome {
     let dir = context.whole_dir()?;
     let transfer = match dir.import(&args.archive, args.force) {
-        Err(conflict) if conflict.kind() == HomeErrorKind::Conflict => {
-            output::confirm(&format!("Careful: {conflict}. Go on?"), false)?;
+        Err(clash) if clash.kind() == HomeErrorKind::AlreadyExists => {
+            output::confirm(&format!("Careful: {clash}. Go on?"), false)?;
             dir.import(&args.archive, true)?
         }
         other => other?,

@@ -212,7 +212,7 @@ impl Scheduler {
             }
         }
         let message = format!("job {} is running already, or has had its last run", job.id);
-        Err(CronError::new(CronErrorKind::Busy, message))
+        Err(CronError::new(CronErrorKind::Conflict, message))
     }
 
     /// Stops the runs that have started. They are recorded and reported as interrupted.
@@ -273,7 +273,7 @@ impl Scheduler {
                     Ok(Some(claimed)) => drop(tasks.spawn(self.start(claimed, seat))),
                     Ok(None) => {}
                     // The original's scheduler is at work, and will have run them.
-                    Err(error) if error.kind() == CronErrorKind::Busy => {
+                    Err(error) if error.kind() == CronErrorKind::Conflict => {
                         tracing::info!(%error, job = job.id, "a due job is left for the next tick");
                     }
                     Err(error) => {
@@ -330,7 +330,8 @@ async fn drain(tasks: &mut Tasks) {
 }
 
 fn log(ended: Result<Result<Run, CronError>, tokio::task::JoinError>) -> Result<Run, CronError> {
-    let ended = ended.unwrap_or_else(|error| Err(CronError::new(CronErrorKind::Store, error)));
+    let ended =
+        ended.unwrap_or_else(|error| Err(CronError::new(CronErrorKind::Unavailable, error)));
     ended.inspect_err(|error| tracing::warn!(%error, "a run was not recorded"))
 }
 

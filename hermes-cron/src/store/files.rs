@@ -144,7 +144,7 @@ impl JobFiles {
     ) -> Result<T, CronError> {
         let this = self.clone();
         let done = tokio::task::spawn_blocking(move || work(&this)).await;
-        done.map_err(|error| CronError::new(CronErrorKind::Store, error))?
+        done.map_err(|error| CronError::new(CronErrorKind::Unavailable, error))?
     }
 }
 

@@ -189,7 +189,7 @@ pub async fn copy_jobs(
         };
         if !to.commit(commit).await? {
             let message = format!("job {id} changed while it was copied; stop the scheduler first");
-            return Err(CronError::new(CronErrorKind::Busy, message));
+            return Err(CronError::new(CronErrorKind::Conflict, message));
         }
     }
     Ok((jobs.len(), runs.len()))

@@ -62,7 +62,7 @@ impl From<DatabaseError> for CronError {
         let kind = match error.kind() {
             DatabaseErrorKind::Corrupt => CronErrorKind::Corrupt,
             DatabaseErrorKind::Invalid => CronErrorKind::Invalid,
-            _ => CronErrorKind::Store,
+            _ => CronErrorKind::Unavailable,
         };
         Self::new(kind, &error).with_source(error)
     }

@@ -100,7 +100,7 @@ async fn a_slow_job_holds_up_no_other_and_never_overlaps_itself() {
     world.jobs.wake();
     until(|| world.model.requests().len() == 1).await;
     assert_eq!(world.jobs.get(&slow.id).await.unwrap().state(), "running");
-    assert_eq!(scheduler.run_now(&slow.id).await.unwrap_err().kind(), CronErrorKind::Busy);
+    assert_eq!(scheduler.run_now(&slow.id).await.unwrap_err().kind(), CronErrorKind::Conflict);
 
     world.clock.advance(10);
     world.jobs.wake();
@@ -211,7 +211,7 @@ impl Watched {
             self.calls.fetch_add(1, Ordering::SeqCst) >= self.fails_until.load(Ordering::SeqCst);
         is_up
             .then_some(&self.store)
-            .ok_or_else(|| CronError::new(CronErrorKind::Store, "it is down"))
+            .ok_or_else(|| CronError::new(CronErrorKind::Unavailable, "it is down"))
     }
 }
 

@@ -206,8 +206,8 @@ impl From<CronError> for ApiError {
             CronErrorKind::NotFound => Self::not_found(error),
             CronErrorKind::Invalid => Self::invalid(error),
             CronErrorKind::Denied => Self::forbidden(error),
-            CronErrorKind::Busy => Self::conflict(error),
-            CronErrorKind::Store => Self::unavailable(error),
+            CronErrorKind::Conflict => Self::conflict(error),
+            CronErrorKind::Unavailable => Self::unavailable(error),
             _ => Self::internal(error),
         }
     }

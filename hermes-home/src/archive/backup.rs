@@ -19,7 +19,7 @@ impl HomeDir {
     /// Restores a backup, ours or the original's. Files that it does not hold are left alone.
     ///
     /// Nothing changes until the whole archive has been read. If it would replace any file, that is
-    /// a [`Conflict`](HomeErrorKind::Conflict) unless `replace` is set; the replaced files are
+    /// [`AlreadyExists`](HomeErrorKind::AlreadyExists) unless `replace` is set; the replaced files are
     /// then kept below `backups/`.
     pub fn import(&self, archive: impl AsRef<Path>, replace: bool) -> Result<Transfer, HomeError> {
         let mut unpacked = unpack(archive.as_ref(), self.path())?;
@@ -35,7 +35,7 @@ impl HomeDir {
                 let message = format!(
                     "the import would replace {count} of the files in {home}, such as {first}"
                 );
-                return Err(HomeError::new(HomeErrorKind::Conflict, message));
+                return Err(HomeError::new(HomeErrorKind::AlreadyExists, message));
             }
             let stamp = jiff::Timestamp::now().strftime("%Y%m%d-%H%M%S%.3f");
             let kept = self.join(format!("backups/before-import-{stamp}"));
@@ -59,7 +59,7 @@ fn install(from: &Path, to: &Path) -> Result<(), HomeError> {
             Some(Ok(())) => return Ok(()),
             Some(Err(error)) if !is_damage(&error) => {
                 let message = format!("cannot replace {}: {error}", to.display());
-                return Err(HomeError::new(HomeErrorKind::Storage, message));
+                return Err(HomeError::new(HomeErrorKind::Unavailable, message));
             }
             // A journal of the old file would be replayed into the new one.
             _ => ["db-wal", "db-shm", "db-journal"]

@@ -27,7 +27,7 @@ pub(crate) fn pack(
     let failed = |error| HomeError::io("write", archive, error);
     if archive.exists() {
         let message = format!("{} exists already; choose another name", archive.display());
-        return Err(HomeError::new(HomeErrorKind::Conflict, message));
+        return Err(HomeError::new(HomeErrorKind::AlreadyExists, message));
     }
     let target = std::path::absolute(archive).map_err(failed)?;
     let folder = target.parent().unwrap_or(&target);

@@ -141,7 +141,7 @@ fn database_snapshot(path: &Path, notes: &mut Vec<String>) -> Result<File, HomeE
         }
         Err(error) => {
             let message = format!("cannot copy {}: {error}", path.display());
-            return Err(HomeError::new(HomeErrorKind::Storage, message));
+            return Err(HomeError::new(HomeErrorKind::Unavailable, message));
         }
     }
     File::open(&source).map_err(|error| HomeError::io("read", &source, error))

@@ -28,7 +28,7 @@ pub(crate) struct Unpacked {
 /// Unpacks a zip or tar.gz file into a new folder within `parent`.
 pub(crate) fn unpack(archive: &Path, parent: &Path) -> Result<Unpacked, HomeError> {
     let refuse = |problem: &dyn std::fmt::Display| {
-        HomeError::invalid_input(format!("cannot import {}: {problem}", archive.display()))
+        HomeError::invalid(format!("cannot import {}: {problem}", archive.display()))
     };
     if !archive.is_file() {
         return Err(refuse(&"there is no such file"));

@@ -50,9 +50,9 @@ impl ConfigEditor {
         {
             *name = if name == "" { Value::Null } else { json!({ "default": name }) };
         }
-        *slot(&mut wanted, &steps).map_err(|problem| {
-            HomeError::invalid_input(format!("cannot set `{key}`: {problem}"))
-        })? = value.into();
+        *slot(&mut wanted, &steps)
+            .map_err(|problem| HomeError::invalid(format!("cannot set `{key}`: {problem}")))? =
+            value.into();
         self.commit(key, &wanted)
     }
 

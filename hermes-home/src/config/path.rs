@@ -29,7 +29,7 @@ impl Step {
 /// Splits a key. `a.1` and `a[1]` both name a list item, and `\.` is a dot within a name.
 pub(super) fn parse(key: &str) -> Result<Vec<Step>, HomeError> {
     let malformed = || {
-        HomeError::invalid_input(format!(
+        HomeError::invalid(format!(
             "`{key}` is not a config key; keys look like `agent.max_turns` or `fallback_providers[0].model`"
         ))
     };

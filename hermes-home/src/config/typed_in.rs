@@ -19,7 +19,7 @@ pub fn parse_value(key: &str, text: &str) -> Result<Value, HomeError> {
         let parsed =
             Node::parse(&format!("value: {}", text.replace('\n', "\n "))).map_err(|error| {
                 let fix = "to store it as text, put it in double quotes";
-                HomeError::invalid_input(format!(
+                HomeError::invalid(format!(
                     "the value is not valid YAML or JSON: {}; {fix}",
                     error.message
                 ))

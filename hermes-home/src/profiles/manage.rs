@@ -141,7 +141,7 @@ impl Profiles {
         let unpacked = unpack(archive.as_ref(), &self.root.join("profiles"))?;
         let name = name.or(unpacked.top.as_deref().filter(|top| *top != DEFAULT));
         let name =
-            name.ok_or_else(|| HomeError::invalid_input("the profile needs a name; pass --name"))?;
+            name.ok_or_else(|| HomeError::invalid("the profile needs a name; pass --name"))?;
         let target = self.vacant(name)?;
         rename(&unpacked.path(), target.path()).map(|()| target.profile_name())
     }
@@ -150,10 +150,10 @@ impl Profiles {
         let name = valid_name(name)?;
         let dir = self.place_of(&name);
         if RESERVED.contains(&name.as_str()) {
-            Err(HomeError::invalid_input(format!("the name `{name}` is reserved; choose another")))
+            Err(HomeError::invalid(format!("the name `{name}` is reserved; choose another")))
         } else if dir.path().symlink_metadata().is_ok() {
             Err(HomeError::new(
-                HomeErrorKind::Conflict,
+                HomeErrorKind::AlreadyExists,
                 format!("the profile `{name}` exists already"),
             ))
         } else {
@@ -164,9 +164,7 @@ impl Profiles {
     fn movable(&self, name: &str) -> Result<HomeDir, HomeError> {
         let dir = self.get(name)?;
         if dir == self.root {
-            return Err(HomeError::invalid_input(
-                "the default profile cannot be renamed or deleted",
-            ));
+            return Err(HomeError::invalid("the default profile cannot be renamed or deleted"));
         }
         let lock = dir.join("gateway.lock");
         if lock.exists() && FileLock::try_acquire(lock).map_err(HomeError::file)?.is_none() {

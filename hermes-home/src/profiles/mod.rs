@@ -124,7 +124,7 @@ pub(crate) fn valid_name(name: &str) -> Result<String, HomeError> {
         && lower.starts_with(|c: char| c.is_ascii_alphanumeric())
         && lower.chars().all(|c| c.is_ascii_alphanumeric() || c == '_' || c == '-');
     valid.then_some(lower).ok_or_else(|| {
-        HomeError::invalid_input(format!(
+        HomeError::invalid(format!(
             "`{name}` cannot name a profile; use up to 64 letters, digits, `-` and `_`, starting with a letter or digit"
         ))
     })

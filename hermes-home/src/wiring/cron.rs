@@ -114,7 +114,7 @@ async fn agent_for(home: Home, job: Option<Job>) -> Result<Agent, HomeError> {
         options.cwd = job.workdir.map(Into::into);
         if let Some(dir) = options.cwd.as_ref().filter(|dir| !dir.is_dir()) {
             let message = format!("the job's working directory {} is not a folder", dir.display());
-            return Err(HomeError::invalid_input(message));
+            return Err(HomeError::invalid(message));
         }
         (options.model, options.provider) = (job.model, job.provider);
         (options.base_url, options.toolsets) = (job.base_url, job.toolsets);

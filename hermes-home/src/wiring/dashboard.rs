@@ -76,7 +76,7 @@ impl HomeDir {
         let file = self.join(STATUS_FILE);
         serde_json::from_str(crate::dir::read(&file, 4096)?.as_str()).map(Some).map_err(|_| {
             let message = format!("a dashboard is running, but {} is unreadable", file.display());
-            HomeError::new(HomeErrorKind::Storage, message)
+            HomeError::new(HomeErrorKind::Corrupt, message)
         })
     }
 }

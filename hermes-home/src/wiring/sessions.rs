@@ -83,7 +83,7 @@ impl Home {
         let store = store.map_err(|error| match error.kind() {
             MemoryErrorKind::Corrupt => {
                 let message = format!("{error}, or let `hermes doctor` salvage it");
-                HomeError::new(HomeErrorKind::Storage, message).with_source(error)
+                HomeError::new(HomeErrorKind::Corrupt, message).with_source(error)
             }
             _ => HomeError::other(error),
         })?;

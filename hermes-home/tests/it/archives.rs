@@ -28,11 +28,14 @@ fn a_bad_archive_changes_nothing() {
     for name in ["outside.zip", "unrelated.zip", "cut.zip", "text.zip", "missing.zip"] {
         assert_eq!(
             home.import(at(name), true).unwrap_err().kind(),
-            HomeErrorKind::InvalidInput,
+            HomeErrorKind::Invalid,
             "{name}"
         );
     }
-    assert_eq!(home.import(at("whole.zip"), false).unwrap_err().kind(), HomeErrorKind::Conflict);
+    assert_eq!(
+        home.import(at("whole.zip"), false).unwrap_err().kind(),
+        HomeErrorKind::AlreadyExists
+    );
     assert_eq!(fs::read_to_string(home.config_file()).unwrap(), "mine: 1\n");
     assert_eq!(home.path().read_dir().unwrap().count(), 1);
     assert!(!at("escaped").exists());
@@ -50,7 +53,7 @@ fn a_backup_holds_what_an_open_database_has_only_in_its_journal() {
 
     let (home, archive) = (HomeDir::new(source.path()), target.path().join("backup.zip"));
     assert_eq!(home.backup(&archive).unwrap().files, 2);
-    assert_eq!(home.backup(&archive).unwrap_err().kind(), HomeErrorKind::Conflict);
+    assert_eq!(home.backup(&archive).unwrap_err().kind(), HomeErrorKind::AlreadyExists);
     HomeDir::new(target.path()).import(&archive, false).unwrap();
     assert_eq!(rows(&open(target.path())), 1);
 

@@ -1,3 +1,5 @@
+use hermes_home::HomeErrorKind;
+
 use crate::{open, scratch};
 
 const ROLLBACK: &str = "sessions: {journal_mode: delete}\n";
@@ -20,4 +22,13 @@ async fn both_databases_take_the_rollback_journal_from_the_config_and_keep_it() 
             }
         }
     }
+}
+
+#[tokio::test]
+async fn damage_to_either_database_is_corrupt() {
+    let junk = "not a database at all".repeat(100);
+    let dir = scratch(&[("state.db", junk.as_str()), ("gateway.db", junk.as_str())]);
+    let home = open(&dir).unwrap();
+    let errors = [home.sessions().await.err(), home.gateway_store().await.err()];
+    assert_eq!(errors.map(|error| error.unwrap().kind()), [HomeErrorKind::Corrupt; 2]);
 }

@@ -75,7 +75,7 @@ async fn a_flag_for_another_provider_leaves_the_configured_address_and_key_behin
     assert_eq!(sent(&lab, &home, &flags("lab", "")).await, ("lab-model".into(), None));
     let error = home.provider(&flags("labb", "m")).err().unwrap();
     assert!(
-        error.kind() == HomeErrorKind::InvalidInput && error.to_string().contains("custom:lab"),
+        error.kind() == HomeErrorKind::Invalid && error.to_string().contains("custom:lab"),
         "{error}"
     );
 }

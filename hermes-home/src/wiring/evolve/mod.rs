@@ -36,7 +36,7 @@ impl Home {
             Err(error) => return Err(HomeError::new(HomeErrorKind::NotFound, error.to_string())),
             Ok(skill) => {
                 if let Some(why) = &skill.unavailable {
-                    return Err(HomeError::invalid_input(format!("`{}` is {why}", skill.id)));
+                    return Err(HomeError::invalid(format!("`{}` is {why}", skill.id)));
                 }
                 let files = skills.files_of(&skill).await.map_err(HomeError::other)?;
                 (Subject::skill(skill.id, files), skill.dir.map(|dir| dir.join("SKILL.md")))
@@ -110,7 +110,7 @@ impl Home {
             }
             EvolveSource::Sessions if is_exact => {
                 let message = "conversations hold no expected answers; use a judge or a command";
-                return Err(HomeError::invalid_input(message));
+                return Err(HomeError::invalid(message));
             }
             EvolveSource::Sessions => false,
             EvolveSource::Auto if !is_exact => true,
@@ -142,7 +142,7 @@ impl Home {
             Verdict::Ask { reason, .. } | Verdict::Deny { reason, .. } => reason,
             _ => "not allowed".into(),
         };
-        Err(HomeError::invalid_input(format!(
+        Err(HomeError::invalid(format!(
             "the skill's test command, `{command}`, is not run unasked ({reason}); if you trust it, \
              give it with --test-command"
         )))
@@ -159,10 +159,11 @@ pub(super) fn validate(home: &Home) -> Result<(), HomeError> {
 
 fn failed(error: EvolveError) -> HomeError {
     let kind = match error.kind() {
-        EvolveErrorKind::Invalid => HomeErrorKind::InvalidInput,
-        EvolveErrorKind::Store | EvolveErrorKind::Corrupt | EvolveErrorKind::Conflict => {
-            HomeErrorKind::Storage
-        }
+        EvolveErrorKind::Invalid => HomeErrorKind::Invalid,
+        EvolveErrorKind::Conflict => HomeErrorKind::Conflict,
+        EvolveErrorKind::Denied => HomeErrorKind::Denied,
+        EvolveErrorKind::Corrupt => HomeErrorKind::Corrupt,
+        EvolveErrorKind::Store | EvolveErrorKind::Unavailable => HomeErrorKind::Unavailable,
         _ => HomeErrorKind::Other,
     };
     HomeError::new(kind, error.to_string()).with_source(error)

@@ -100,7 +100,7 @@ impl Settings {
     pub(super) fn read(home: &Home, options: &EvolveOptions) -> Result<Self, HomeError> {
         let config = home.config();
         let refuse = |name: &str, is_given: bool, problem: String| match is_given {
-            true => HomeError::invalid_input(format!("--{}: {problem}", name.replace('_', "-"))),
+            true => HomeError::invalid(format!("--{}: {problem}", name.replace('_', "-"))),
             false => config.invalid(&format!("evolve.{name}"), problem),
         };
         let count = |name: &str, given: Option<u64>, default: u64, max: u64| {

@@ -237,7 +237,7 @@ impl Home {
         if access.owner.as_deref() == Some(id) {
             let message =
                 format!("{id} is the owner; first name another with TELEGRAM_OWNER_ID, or `none`");
-            return Err(HomeError::invalid_input(message));
+            return Err(HomeError::invalid(message));
         }
         let was_paired =
             self.pairings().await?.revoke(platform, id).await.map_err(HomeError::other)?;
@@ -252,7 +252,7 @@ impl Home {
                 self.warn(format!("{id} was on {ALLOWED}, which a running gateway reads again only at `hermes gateway restart`"));
                 Ok(true)
             }
-            None => Err(HomeError::invalid_input(format!(
+            None => Err(HomeError::invalid(format!(
                 "{id} is still let in by an allow-list in config.yaml or the environment; remove them there"
             ))),
         }

@@ -30,7 +30,7 @@ impl Home {
     /// The home is cleared first, so a provider that is down leaves only its own part to do.
     pub async fn forget_user(&self, user: &UserId) -> Result<bool, HomeError> {
         if user.is_owner() {
-            return Err(HomeError::invalid_input("only a guest can be forgotten"));
+            return Err(HomeError::invalid("only a guest can be forgotten"));
         }
         let (notebook, scope) = (self.notebook()?, Scope::User(user.clone()));
         let mut found = notebook.store().scopes().await.map_err(HomeError::other)?.contains(&scope);

@@ -160,7 +160,7 @@ impl Home {
             }
             None if key.is_none() && url.is_none() => Vec::new(),
             None => {
-                return Err(HomeError::invalid_input(format!("{name} takes no key or address")));
+                return Err(HomeError::invalid(format!("{name} takes no key or address")));
             }
         };
         let given: Vec<_> =
@@ -168,9 +168,7 @@ impl Home {
         let trial =
             Self::open_with_env(self.path(), self.env().in_process().chain(given.iter().copied()))?;
         if url.is_some_and(|url| !url.starts_with("http://") && !url.starts_with("https://")) {
-            return Err(HomeError::invalid_input(
-                "the address must start with http:// or https://",
-            ));
+            return Err(HomeError::invalid("the address must start with http:// or https://"));
         }
         provider(&trial, name)?;
         given.iter().try_for_each(|(name, value)| self.dir().set_env(name, value))?;
@@ -186,10 +184,7 @@ fn variables(name: &str) -> Result<Option<(&'static str, &'static str)>, HomeErr
     let found = PROVIDERS.iter().find(|(known, _)| *known == name);
     found.map(|(_, variables)| *variables).ok_or_else(|| {
         let names: Vec<_> = PROVIDERS.iter().map(|(name, _)| *name).collect();
-        HomeError::invalid_input(format!(
-            "`{name}` is not a memory provider; use {}",
-            names.join(", ")
-        ))
+        HomeError::invalid(format!("`{name}` is not a memory provider; use {}", names.join(", ")))
     })
 }
 

@@ -60,8 +60,7 @@ impl Route {
                 (settings.api_keys, settings.key_env) = (Vec::new(), None);
             }
             // An error in the flag has no place in the file.
-            lookup(home, &provider)?
-                .ok_or_else(|| HomeError::invalid_input(unknown(home, &provider)))?;
+            lookup(home, &provider)?.ok_or_else(|| HomeError::invalid(unknown(home, &provider)))?;
             settings.provider = Some(provider);
         }
         if let Some(model) = given(&options.model).or(variable("HERMES_INFERENCE_MODEL")) {

@@ -47,7 +47,7 @@ impl Home {
             _ if self.env().get(VARIABLE) == Some(url) => {
                 HomeError::new(HomeErrorKind::Config, format!("{VARIABLE}: {error}"))
             }
-            _ => HomeError::invalid_input(error.to_string()),
+            _ => HomeError::invalid(error.to_string()),
         })?;
         *pool = Some((Secret::new(url), options, database.clone()));
         Ok(database)
@@ -90,15 +90,15 @@ impl Home {
         let Err(error) = reads.await else { return Ok(()) };
         let causes = successors(Some(&*error as &dyn Error), |error| (*error).source());
         let kind = causes.filter_map(|cause| cause.downcast_ref()).map(DatabaseError::kind).next();
-        match kind {
-            Some(DatabaseErrorKind::Config | DatabaseErrorKind::Corrupt) => {
-                Err(HomeError::new(HomeErrorKind::Storage, error.to_string()).with_source(error))
-            }
+        let kind = match kind {
+            Some(DatabaseErrorKind::Config) => HomeErrorKind::Config,
+            Some(DatabaseErrorKind::Corrupt) => HomeErrorKind::Corrupt,
             _ => {
                 self.warn(error.to_string());
-                Ok(())
+                return Ok(());
             }
-        }
+        };
+        Err(HomeError::new(kind, error.to_string()).with_source(error))
     }
 
     /// Copies notes, sessions, skills, jobs, pairings and the gateway's records between this home's

@@ -163,7 +163,7 @@ impl Home {
     ) -> Result<(), HomeError> {
         let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
         if !(1..=40).contains(&name.len()) || !name.chars().all(is_plain) {
-            return Err(HomeError::invalid_input(
+            return Err(HomeError::invalid(
                 "a server's name is 1 to 40 letters, digits, `_` and `-`",
             ));
         }
@@ -172,15 +172,13 @@ impl Home {
                 (json!({"url": url}), "headers")
             }
             McpEndpoint::Url(_) => {
-                return Err(HomeError::invalid_input(
-                    "the URL must start with http:// or https://",
-                ));
+                return Err(HomeError::invalid("the URL must start with http:// or https://"));
             }
             McpEndpoint::Command(words) => match words.split_first() {
                 Some((program, args)) if !program.trim().is_empty() => {
                     (json!({"command": program, "args": args}), "env")
                 }
-                _ => return Err(HomeError::invalid_input("the command is empty")),
+                _ => return Err(HomeError::invalid("the command is empty")),
             },
         };
         let as_variable =
@@ -188,7 +186,7 @@ impl Home {
         if let Some(taken) =
             names(self)?.iter().find(|taken| as_variable(taken) == as_variable(name))
         {
-            return Err(HomeError::invalid_input(format!(
+            return Err(HomeError::invalid(format!(
                 "there already is an MCP server `{taken}`; remove it first"
             )));
         }
@@ -321,7 +319,7 @@ mod client {
     use super::{Home, HomeError, ToolSpec};
 
     pub(super) fn server(_: &Home, _: &str) -> Result<std::convert::Infallible, HomeError> {
-        Err(HomeError::invalid_input("this build lacks the `mcp` feature"))
+        Err(HomeError::invalid("this build lacks the `mcp` feature"))
     }
 
     pub(super) async fn list(home: &Home, name: &str, _: bool) -> Result<Vec<ToolSpec>, HomeError> {

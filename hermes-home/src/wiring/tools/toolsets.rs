@@ -111,7 +111,7 @@ impl Selection {
         if let Some(name) =
             options.toolsets.iter().flatten().find(|name| members(name, &servers).is_none())
         {
-            return Err(HomeError::invalid_input(unknown(name, &servers)));
+            return Err(HomeError::invalid(unknown(name, &servers)));
         }
         let mut off = expand(&home.config().section::<Vec<String>>("agent.disabled_toolsets")?);
         let names = options
@@ -202,9 +202,9 @@ impl Home {
                     continue;
                 }
                 let members = members(name, &servers).filter(|members| !members.is_empty());
-                for member in members.ok_or_else(|| HomeError::invalid_input(unknown(name, &servers)))? {
+                for member in members.ok_or_else(|| HomeError::invalid(unknown(name, &servers)))? {
                     if enabled && off.contains(&member) {
-                        return Err(HomeError::invalid_input(format!(
+                        return Err(HomeError::invalid(format!(
                             "`{member}` is turned off by agent.disabled_toolsets or `no_mcp`; remove that from config.yaml"
                         )));
                     } else if let Some(server) = member.strip_prefix("mcp-") {

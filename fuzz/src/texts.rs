@@ -46,7 +46,7 @@ pub(crate) fn schedule(input: &[u8]) {
     let jobs = Jobs::new(InMemoryJobs::new()).with_clock(move || now);
     // Its clocks change by half an hour.
     let spec =
-        JobSpec::new(String::from_utf8_lossy(input), "x").with_timezone("Australia/Lord_Howe");
+        JobSpec::new(String::from_utf8_lossy(input), "x").with_time_zone("Australia/Lord_Howe");
     let Ok(job) = block_on(jobs.create(spec)) else { return };
     assert!(!jobs.upcoming(&job, 3).is_empty());
     assert_eq!(serde_json::from_value::<Job>(serde_json::json!(job)).unwrap(), job);

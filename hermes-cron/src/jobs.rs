@@ -177,24 +177,26 @@ impl Jobs {
     pub async fn remove(&self, job: &str) -> Result<Job, CronError> {
         let id = self.get(job).await?.id;
         let remove = |stored: StoredJob| {
-            Ok(Some((Commit::remove(&id, Some(stored.revision)).keeping_runs(0), stored.job)))
+            Ok(Some((Commit::remove(&id, Some(stored.revision)).with_runs_kept(0), stored.job)))
         };
         self.transact(&id, remove).await?.ok_or_else(|| not_found(job))
     }
 
     /// Removes every job and run of a guest, and returns how many jobs that were.
-    pub async fn forget(&self, guest: &str) -> Result<usize, CronError> {
-        let guest = UserId::new(guest);
-        if !self.scope().covers(&guest) {
+    pub async fn forget(&self, guest: &UserId) -> Result<usize, CronError> {
+        if guest.is_owner() {
+            return Err(CronError::invalid("only a guest can be forgotten"));
+        }
+        if !self.scope().covers(guest) {
             return Err(CronError::new(CronErrorKind::Denied, "those jobs are somebody else's"));
         }
-        let theirs = self.for_user(&guest);
+        let theirs = self.for_user(guest);
         let jobs = theirs.list().await?;
         for job in &jobs {
             theirs.remove(&job.id).await?;
         }
         for run in theirs.history(None, usize::MAX).await? {
-            self.store.commit(Commit::remove(run.job_id, None).keeping_runs(0)).await?;
+            self.store.commit(Commit::remove(run.job_id, None).with_runs_kept(0)).await?;
         }
         Ok(jobs.len())
     }

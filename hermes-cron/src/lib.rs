@@ -14,7 +14,7 @@
 //!     stop: CancelToken,
 //! ) -> Result<(), Box<dyn std::error::Error>> {
 //!     let jobs = Jobs::new(JobFiles::new("data/cron"));
-//!     let digest = JobSpec::new("0 8 * * 1-5", "Sum up the news.").with_timezone("Asia/Kolkata");
+//!     let digest = JobSpec::new("0 8 * * 1-5", "Sum up the news.").with_time_zone("Asia/Kolkata");
 //!     let job = jobs.create(digest).await?;
 //!     println!("It runs at {:?}", jobs.upcoming(&job, 3));
 //!

@@ -78,7 +78,7 @@ impl JobSpec {
     }
 
     /// Sets the [`timezone`](Self::timezone).
-    pub fn with_timezone(self, name: impl Into<String>) -> Self {
+    pub fn with_time_zone(self, name: impl Into<String>) -> Self {
         Self { timezone: Some(name.into()), ..self }
     }
 

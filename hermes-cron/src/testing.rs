@@ -132,9 +132,9 @@ async fn runs_are_kept_in_order(store: &dyn JobStore) {
 
     (new.status, twin.output) = (RunStatus::Ok, Some("replaced".into()));
     let commit = Commit::remove("runs", None).with_runs([brief(&new), twin.clone()]);
-    assert!(store.commit(commit.keeping_runs(2)).await.unwrap());
+    assert!(store.commit(commit.with_runs_kept(2)).await.unwrap());
     assert_eq!(runs_of(store, "runs").await, [new, twin]);
-    assert!(store.commit(Commit::remove("runs", None).keeping_runs(0)).await.unwrap());
+    assert!(store.commit(Commit::remove("runs", None).with_runs_kept(0)).await.unwrap());
     assert_eq!(runs_of(store, "runs").await, []);
     assert_eq!(runs_of(store, "race").await.len(), 3, "another job's runs were deleted");
 }

@@ -26,7 +26,7 @@ mod channel;
 mod dashboard;
 mod error;
 mod gateway;
-#[cfg(feature = "mcp")]
+#[cfg(feature = "mcp-server")]
 mod mcp;
 mod message;
 mod pairing;
@@ -47,7 +47,7 @@ pub use dashboard::{Dashboard, DashboardBuilder};
 pub use error::{GatewayError, GatewayErrorKind};
 pub use gateway::{Gateway, GatewayBuilder};
 pub use hermes_cron::Chat;
-#[cfg(feature = "mcp")]
+#[cfg(feature = "mcp-server")]
 pub use mcp::McpService;
 pub use message::{Attachment, Button, File, Incoming, Outgoing};
 pub use pairing::{Pairing, Pairings};

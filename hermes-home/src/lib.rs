@@ -35,7 +35,7 @@ mod validate;
 mod volume;
 mod wiring;
 
-pub use archive::Transfer;
+pub use archive::Copied;
 pub use check::{Check, Health};
 pub use config::{Config, ConfigEditor, parse_value, to_yaml};
 pub use conversation::find_session;

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hermes_home::{Home, HomeDir, HomeErrorKind, Transfer};
+use hermes_home::{Copied, Home, HomeDir, HomeErrorKind};
 
 use crate::context::Context;
 use crate::failure::Outcome;
@@ -46,22 +46,22 @@ pub(super) fn warn_of_database(dir: &HomeDir, consequence: &str) {
 
 pub(crate) fn import(args: ImportArgs, context: &Context) -> Outcome {
     let dir = context.whole_dir()?;
-    let transfer = match dir.import(&args.archive, args.force) {
+    let copied = match dir.import(&args.archive, args.force) {
         Err(clash) if clash.kind() == HomeErrorKind::AlreadyExists => {
             output::confirm(&format!("Careful: {clash}. Go on?"), false)?;
             dir.import(&args.archive, true)?
         }
         other => other?,
     };
-    output::line(format_args!("Restored {} files to {}", report(transfer), dir.path().display()));
+    output::line(format_args!("Restored {} files to {}", report(copied), dir.path().display()));
     Ok(())
 }
 
 /// Prints what deserves a look, and returns the number of files.
-pub(super) fn report(transfer: Transfer) -> usize {
-    transfer.notes.iter().for_each(output::warn);
-    if let Some(folder) = transfer.replaced_in {
+pub(super) fn report(copied: Copied) -> usize {
+    copied.notes.iter().for_each(output::warn);
+    if let Some(folder) = copied.replaced_in {
         output::note(format_args!("The files that were replaced are in {}", folder.display()));
     }
-    transfer.files
+    copied.files
 }

@@ -93,7 +93,7 @@ pub(crate) async fn run(Args { action, json }: Args, context: &Context) -> Outco
                 output::note("Waiting for an MCP client on standard input. Ctrl-C stops.");
             }
             let user = user.map_or_else(hermes_core::UserId::owner, Into::into);
-            let service = home.mcp_service().await?.user(user).allow_writes(allow_writes);
+            let service = home.mcp_service().await?.with_user(user).with_writes(allow_writes);
             Ok(service.serve_stdio(crate::chat::stop_signal()?).await?)
         }
         Action::Other(words) => Err(Failure::usage(format!(

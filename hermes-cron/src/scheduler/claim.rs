@@ -180,7 +180,7 @@ impl Scheduler {
                 true => Commit::remove(job.id, revision),
                 false => Commit::put(job, revision),
             };
-            commit.with_runs(runs).keeping_runs(kept)
+            commit.with_runs(runs).with_runs_kept(kept)
         };
         self.fenced(claimed, release).await
     }

@@ -133,7 +133,7 @@ impl Commit {
     }
 
     /// Also deletes all but the `count` newest runs.
-    pub fn keeping_runs(self, count: usize) -> Self {
+    pub fn with_runs_kept(self, count: usize) -> Self {
         Self { keep_runs: Some(count), ..self }
     }
 }

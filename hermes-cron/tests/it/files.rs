@@ -71,8 +71,8 @@ async fn what_the_original_would_run_wrongly_is_kept_from_it() {
     let job = |name: &str| JobSpec::new("0 8 * * *", name);
     for job in [
         job("plain"),
-        job("home").with_timezone("utc"),
-        job("india").with_timezone("Asia/Kolkata"),
+        job("home").with_time_zone("utc"),
+        job("india").with_time_zone("Asia/Kolkata"),
         job("group").with_origin(Chat::new("telegram", "-1").in_group()),
         spec(json!({"schedule": "1h", "prompt": "limited", "max_turns": 3})),
         JobSpec::new("0 8 L * *", "last"),

@@ -1,5 +1,6 @@
 //! Making and changing jobs.
 
+use hermes_core::UserId;
 use hermes_cron::CronErrorKind::{Denied, Invalid, NotFound};
 use hermes_cron::{Chat, JobSpec};
 use serde_json::json;
@@ -124,8 +125,12 @@ async fn forgetting_a_guest_takes_their_finished_jobs_too() {
         ana.create(JobSpec::new(schedule, "Hers")).await.unwrap();
     }
     assert_eq!(world.tick_after(60).await.len(), 3);
-    assert_eq!(world.jobs.for_user(&"bo".into()).forget("ana").await.unwrap_err().kind(), Denied);
-    assert_eq!(world.jobs.forget("ana").await.unwrap(), 1);
+    assert_eq!(
+        world.jobs.for_user(&"bo".into()).forget(&"ana".into()).await.unwrap_err().kind(),
+        Denied
+    );
+    assert_eq!(world.jobs.forget(&UserId::owner()).await.unwrap_err().kind(), Invalid);
+    assert_eq!(world.jobs.forget(&"ana".into()).await.unwrap(), 1);
     let left = world.jobs.history(None, 10).await.unwrap();
     assert_eq!((left.len(), &left[0].job_id), (1, &kept.id));
 }

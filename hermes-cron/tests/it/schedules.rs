@@ -10,7 +10,7 @@ use crate::support::{Clock, FRIDAY};
 fn plan(now: &str, zone: &str, schedule: &str) -> Result<(Job, Vec<String>), CronError> {
     let jobs = Clock::at(now).jobs(InMemoryJobs::new());
     let job = futures::FutureExt::now_or_never(
-        jobs.create(JobSpec::new(schedule, "x").with_timezone(zone)),
+        jobs.create(JobSpec::new(schedule, "x").with_time_zone(zone)),
     );
     let job = job.unwrap()?;
     let times = jobs.upcoming(&job, 3).iter().map(|time| time.readable()).collect();

@@ -24,8 +24,8 @@ use self::handler::Handler;
 ///
 /// # async fn run() -> Result<(), Box<dyn std::error::Error>> {
 /// let service = McpService::new()
-///     .memory(FileMemory::open("data/memories")?)
-///     .skills(SkillFolder::open("data/skills")?);
+///     .with_memory(FileMemory::open("data/memories")?)
+///     .with_skills(SkillFolder::open("data/skills")?);
 /// service.serve_stdio(std::future::pending()).await?;
 /// # Ok(())
 /// # }
@@ -50,26 +50,26 @@ impl McpService {
     }
 
     /// Offers `memory_read`, and for writing, `memory`.
-    pub fn memory(self, notes: impl Into<Notebook>) -> Self {
+    pub fn with_memory(self, notes: impl Into<Notebook>) -> Self {
         let notes = notes.into();
-        self.tool(read_notes(notes.clone())).tool(notes.tool())
+        self.with_tool(read_notes(notes.clone())).with_tool(notes.tool())
     }
 
     /// Offers `session_search`.
-    pub fn sessions(self, store: impl SessionStore + 'static) -> Self {
-        self.tool(Recall::tool(store))
+    pub fn with_sessions(self, store: impl SessionStore + 'static) -> Self {
+        self.with_tool(Recall::tool(store))
     }
 
     /// Offers `skills_list` and `skill_view`, and for writing, `skill_manage`, whose every change
     /// is a proposal.
-    pub fn skills(self, skills: impl Into<Skills>) -> Self {
+    pub fn with_skills(self, skills: impl Into<Skills>) -> Self {
         let skills = skills.into();
         let manage = skills.manage_tool(Author::agent().proposing());
-        self.tool(skills.list_tool()).tool(skills.view_tool()).tool(manage)
+        self.with_tool(skills.list_tool()).with_tool(skills.view_tool()).with_tool(manage)
     }
 
     /// Offers a tool of your own, in place of any other of its name. Nobody can approve for it.
-    pub fn tool(mut self, tool: impl Tool + 'static) -> Self {
+    pub fn with_tool(mut self, tool: impl Tool + 'static) -> Self {
         let name = tool.spec().name;
         self.tools.retain(|other| other.spec().name != name);
         self.tools.push(Arc::new(tool));
@@ -77,13 +77,13 @@ impl McpService {
     }
 
     /// Acts for this user, who sees only their own notes and conversations besides what is shared.
-    pub fn user(mut self, user: impl Into<UserId>) -> Self {
+    pub fn with_user(mut self, user: impl Into<UserId>) -> Self {
         self.user = user.into();
         self
     }
 
     /// With `true`, also offers the tools that are not [read-only](ToolPolicy::read_only).
-    pub fn allow_writes(mut self, allowed: bool) -> Self {
+    pub fn with_writes(mut self, allowed: bool) -> Self {
         self.allows_writes = allowed;
         self
     }

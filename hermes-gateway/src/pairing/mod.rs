@@ -54,8 +54,8 @@ impl Pairings {
     }
 
     /// Pairings in a store, which replicas may share.
-    pub fn in_store(store: Arc<dyn GatewayStore>) -> Self {
-        Self { place: Place::Store(store), clock: Arc::new(SystemTime::now) }
+    pub fn in_store(store: impl GatewayStore + 'static) -> Self {
+        Self { place: Place::Store(Arc::new(store)), clock: Arc::new(SystemTime::now) }
     }
 
     /// Replaces the clock by which codes expire.

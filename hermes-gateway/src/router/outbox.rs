@@ -337,7 +337,7 @@ impl Router {
 
     async fn empty_outbox(self: Arc<Self>, lane: String) -> Result<(), GatewayError> {
         let Some(lease) = self.leases.take(&format!("outbox/{lane}")).await? else { return Ok(()) };
-        let first = RecordQuery::new(keys::queue(keys::OUTBOX, &lane)).limit(1);
+        let first = RecordQuery::new(keys::queue(keys::OUTBOX, &lane)).with_limit(1);
         let sending = async {
             while let Some(record) = self.store().list(&first).await?.pop() {
                 self.gateway.send_one_part(&record, &lease).await?;

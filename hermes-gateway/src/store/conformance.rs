@@ -53,9 +53,9 @@ async fn listing_is_in_byte_order(store: &dyn GatewayStore) {
     store.commit(all.fold(Batch::new(), |batch, key| batch.put(*key, json!(key)))).await.unwrap();
     let query = || RecordQuery::new("l_%/");
     assert_eq!(keys(store, query()).await, sorted);
-    assert_eq!(keys(store, query().after("a")).await, sorted);
-    assert_eq!(keys(store, query().after("l_%/a").limit(2)).await, sorted[2..4]);
-    assert_eq!(query().limit(2).all(store).await.unwrap().len(), sorted.len());
+    assert_eq!(keys(store, query().with_after("a")).await, sorted);
+    assert_eq!(keys(store, query().with_after("l_%/a").with_limit(2)).await, sorted[2..4]);
+    assert_eq!(query().with_limit(2).all(store).await.unwrap().len(), sorted.len());
     assert_eq!(keys(store, RecordQuery::new("")).await.len(), sorted.len() + 4);
 }
 
@@ -97,7 +97,7 @@ async fn records_expire(store: &dyn GatewayStore) {
     assert_eq!(refusal(store, stale).await, GatewayErrorKind::Conflict);
     store.commit(Batch::new().renew("life/a", HOUR)).await.unwrap();
     assert_eq!(store.get("life/a").await.unwrap(), None, "renewing does not revive");
-    assert_eq!(keys(store, RecordQuery::new("life/").limit(1)).await, ["life/b"]);
+    assert_eq!(keys(store, RecordQuery::new("life/").with_limit(1)).await, ["life/b"]);
 
     let batch = Batch::new().if_absent("life/a").put("life/a", json!(3)).put("life/b", json!(4));
     store.commit(batch).await.unwrap();

@@ -116,13 +116,13 @@ impl RecordQuery {
     }
 
     /// Starts after `key`.
-    pub fn after(mut self, key: impl Into<String>) -> Self {
+    pub fn with_after(mut self, key: impl Into<String>) -> Self {
         self.after = Some(key.into());
         self
     }
 
     /// Sets the size of a page.
-    pub fn limit(mut self, limit: usize) -> Self {
+    pub fn with_limit(mut self, limit: usize) -> Self {
         self.limit = limit;
         self
     }

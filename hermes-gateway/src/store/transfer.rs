@@ -1,7 +1,5 @@
 //! Copying the gateway's state between files and PostgreSQL.
 
-use std::sync::Arc;
-
 use async_trait::async_trait;
 use hermes_core::types::BoxError;
 use hermes_postgres::Transfer;
@@ -20,7 +18,7 @@ impl PostgresGatewayStore {
         pairings: &Pairings,
         transfer: &mut Transfer,
     ) -> Result<(), BoxError> {
-        let own = Pairings::in_store(Arc::new(self.clone()));
+        let own = Pairings::in_store(self.clone());
         transfer.copy("pairings", &Documents(pairings), &Documents(&own)).await?;
         transfer.copy("gateway records", &Records(records), &Records(self)).await
     }

@@ -1,5 +1,4 @@
 use std::fs;
-use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use hermes_gateway::{GatewayErrorKind, InMemoryGatewayStore, Pairings};
@@ -12,10 +11,7 @@ fn at(pairings: &Pairings, minutes: u64) -> Pairings {
 #[tokio::test]
 async fn codes_are_limited_expire_and_lock_out_in_files_and_in_a_store() {
     let dir = tempfile::tempdir().unwrap();
-    let places = [
-        Pairings::in_folder(dir.path()),
-        Pairings::in_store(Arc::new(InMemoryGatewayStore::new())),
-    ];
+    let places = [Pairings::in_folder(dir.path()), Pairings::in_store(InMemoryGatewayStore::new())];
     for place in &places {
         let ask =
             async |minute, user| at(place, minute).request("telegram", user, "Ana").await.unwrap();

@@ -4,7 +4,7 @@ use std::path::Path;
 use hermes_files::create_private_dir;
 
 use super::snapshot::{copy_database, is_damage, is_database, list};
-use super::{Format, Transfer, is_transient, pack, unpack};
+use super::{Copied, Format, is_transient, pack, unpack};
 use crate::{HomeDir, HomeError, HomeErrorKind};
 
 impl HomeDir {
@@ -12,7 +12,7 @@ impl HomeDir {
     ///
     /// It is safe while agents run: each database is copied as of one moment. Caches, checkpoints,
     /// downloaded models and the search index are left out.
-    pub fn backup(&self, archive: impl AsRef<Path>) -> Result<Transfer, HomeError> {
+    pub fn backup(&self, archive: impl AsRef<Path>) -> Result<Copied, HomeError> {
         pack(self.path(), &|path| !is_transient(path), Format::Zip, archive.as_ref())
     }
 
@@ -21,13 +21,13 @@ impl HomeDir {
     /// Nothing changes until the whole archive has been read. If it would replace any file, that is
     /// [`AlreadyExists`](HomeErrorKind::AlreadyExists) unless `replace` is set; the replaced files are
     /// then kept below `backups/`.
-    pub fn import(&self, archive: impl AsRef<Path>, replace: bool) -> Result<Transfer, HomeError> {
+    pub fn import(&self, archive: impl AsRef<Path>, replace: bool) -> Result<Copied, HomeError> {
         let mut unpacked = unpack(archive.as_ref(), self.path())?;
         let source = unpacked.path();
         let files = list(&source, &|path| !is_transient(path), &mut unpacked.notes)?;
         let clashes: Vec<_> = files.iter().filter(|file| self.join(file).exists()).collect();
-        let mut transfer =
-            Transfer { files: files.len(), notes: unpacked.notes.clone(), replaced_in: None };
+        let mut copied =
+            Copied { files: files.len(), notes: unpacked.notes.clone(), replaced_in: None };
 
         if let Some(first) = clashes.first() {
             if !replace {
@@ -42,12 +42,12 @@ impl HomeDir {
             let above_clashes: std::collections::HashSet<_> =
                 clashes.iter().flat_map(|file| file.ancestors()).collect();
             super::copy_tree(self.path(), &kept, &|path| above_clashes.contains(path))?;
-            transfer.replaced_in = Some(kept);
+            copied.replaced_in = Some(kept);
         }
         for file in &files {
             install(&source.join(file), &self.join(file))?;
         }
-        Ok(transfer)
+        Ok(copied)
     }
 }
 

@@ -14,7 +14,7 @@ pub(crate) use self::unpack::unpack;
 /// What a backup, an export or an import did.
 #[derive(Clone, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[non_exhaustive]
-pub struct Transfer {
+pub struct Copied {
     /// How many files were copied.
     pub files: usize,
     /// What was left out or deserves a look, with the reason.

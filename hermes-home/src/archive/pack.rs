@@ -6,7 +6,7 @@ use flate2::write::GzEncoder;
 use zip::write::SimpleFileOptions;
 use zip::{CompressionMethod, ZipWriter};
 
-use super::Transfer;
+use super::Copied;
 use super::snapshot::{each_file, is_executable};
 use crate::{HomeError, HomeErrorKind};
 
@@ -23,7 +23,7 @@ pub(crate) fn pack(
     wanted: &dyn Fn(&Path) -> bool,
     format: Format<'_>,
     archive: &Path,
-) -> Result<Transfer, HomeError> {
+) -> Result<Copied, HomeError> {
     let failed = |error| HomeError::io("write", archive, error);
     if archive.exists() {
         let message = format!("{} exists already; choose another name", archive.display());
@@ -35,10 +35,10 @@ pub(crate) fn pack(
     let mut out = BufWriter::new(aside.as_file());
     let mode = |file: &File| if is_executable(file) { 0o700 } else { 0o600 };
 
-    let transfer = match format {
+    let copied = match format {
         Format::Zip => {
             let mut zip = ZipWriter::new(&mut out);
-            let transfer = each_file(root, wanted, &mut |relative, mut file| {
+            let copied = each_file(root, wanted, &mut |relative, mut file| {
                 let options = SimpleFileOptions::default()
                     .compression_method(CompressionMethod::Deflated)
                     .large_file(file.metadata().map_err(failed)?.len() >= 1 << 31)
@@ -48,12 +48,12 @@ pub(crate) fn pack(
                 io::copy(&mut file, &mut zip).map(drop).map_err(failed)
             })?;
             zip.finish().map_err(|error| failed(error.into()))?;
-            transfer
+            copied
         }
         Format::TarGz(top) => {
             let mut tar =
                 tar::Builder::new(GzEncoder::new(&mut out, flate2::Compression::default()));
-            let transfer = each_file(root, wanted, &mut |relative, file| {
+            let copied = each_file(root, wanted, &mut |relative, file| {
                 let metadata = file.metadata().map_err(failed)?;
                 let mut header = tar::Header::new_gnu();
                 header.set_metadata(&metadata);
@@ -64,11 +64,11 @@ pub(crate) fn pack(
                     .map_err(failed)
             })?;
             tar.into_inner().and_then(GzEncoder::finish).map_err(failed)?;
-            transfer
+            copied
         }
     };
     out.flush().and_then(|()| aside.as_file().sync_all()).map_err(failed)?;
     drop(out);
     aside.persist(target).map_err(|failure| failed(failure.error))?;
-    Ok(transfer)
+    Ok(copied)
 }

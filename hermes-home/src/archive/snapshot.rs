@@ -12,7 +12,7 @@ use hermes_files::create_private_dir;
 use rusqlite::backup::{Backup, StepResult};
 use rusqlite::{Connection, OpenFlags};
 
-use super::Transfer;
+use super::Copied;
 use crate::{HomeError, HomeErrorKind};
 
 /// Folders at the top of a home that can be made again, or are copies already.
@@ -49,13 +49,13 @@ pub(super) fn each_file(
     root: &Path,
     wanted: &dyn Fn(&Path) -> bool,
     visit: &mut dyn FnMut(&Path, File) -> Result<(), HomeError>,
-) -> Result<Transfer, HomeError> {
-    let mut transfer = Transfer::default();
-    for relative in list(root, wanted, &mut transfer.notes)? {
+) -> Result<Copied, HomeError> {
+    let mut copied = Copied::default();
+    for relative in list(root, wanted, &mut copied.notes)? {
         let path = root.join(&relative);
         // Closing a database that was opened as a plain file would drop this process's SQLite locks.
         let file = if is_database(&path) {
-            database_snapshot(&path, &mut transfer.notes)?
+            database_snapshot(&path, &mut copied.notes)?
         } else {
             match File::open(&path) {
                 Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
@@ -63,9 +63,9 @@ pub(super) fn each_file(
             }
         };
         visit(&relative, file)?;
-        transfer.files += 1;
+        copied.files += 1;
     }
-    Ok(transfer)
+    Ok(copied)
 }
 
 /// Copies the wanted files below `from` into `to`.
@@ -73,7 +73,7 @@ pub(crate) fn copy_tree(
     from: &Path,
     to: &Path,
     wanted: &dyn Fn(&Path) -> bool,
-) -> Result<Transfer, HomeError> {
+) -> Result<Copied, HomeError> {
     each_file(from, wanted, &mut |relative, mut file| {
         let executable = is_executable(&file);
         write_new(&to.join(relative), &mut file, executable).map(drop)

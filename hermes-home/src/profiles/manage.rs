@@ -7,7 +7,7 @@ use hermes_files::{FileLock, create_private_dir, write_atomic};
 
 use super::{DEFAULT, Profiles, valid_name};
 use crate::archive::{Format, copy_tree, is_transient, pack, unpack};
-use crate::{ConfigEditor, Home, HomeDir, HomeError, HomeErrorKind, Transfer};
+use crate::{ConfigEditor, Copied, Home, HomeDir, HomeError, HomeErrorKind};
 
 const RESERVED: &[&str] = &["hermes", DEFAULT, "test", "tmp", "root", "sudo"];
 const SETTINGS: &[&str] = &["config.yaml", ".env", "SOUL.md", "memories", "skills"];
@@ -33,7 +33,7 @@ pub struct NewProfile {
 
 impl Profiles {
     /// Makes a profile.
-    pub fn create(&self, name: &str, new: &NewProfile) -> Result<Transfer, HomeError> {
+    pub fn create(&self, name: &str, new: &NewProfile) -> Result<Copied, HomeError> {
         let target = self.vacant(name)?;
         let folder = self.root.join("profiles");
         create_private_dir(&folder).map_err(HomeError::file)?;
@@ -44,7 +44,7 @@ impl Profiles {
             create_private_dir(draft.join(folder)).map_err(HomeError::file)?;
         }
 
-        let mut transfer = Transfer::default();
+        let mut copied = Copied::default();
         if let Some(source) = &new.clone_from {
             let wanted = |path: &Path| match new.clone_all {
                 true => {
@@ -56,11 +56,11 @@ impl Profiles {
             };
             let source = self.get(source)?;
             let in_database = Home::open(source.path())?.uses_database();
-            transfer = copy_tree(source.path(), draft.path(), &wanted)?;
-            transfer.notes.extend(remove_bot_tokens(&draft)?);
+            copied = copy_tree(source.path(), draft.path(), &wanted)?;
+            copied.notes.extend(remove_bot_tokens(&draft)?);
             draft.edit_config(|config| config.unset("storage.profile"))?;
             if in_database {
-                transfer.notes.push("what the profile keeps in its database was not copied".into());
+                copied.notes.push("what the profile keeps in its database was not copied".into());
             }
         }
         if let Some(description) = &new.description {
@@ -69,7 +69,7 @@ impl Profiles {
             about.set("description", description.as_str())?;
             write_atomic(&file, about.text()).map_err(HomeError::file)?;
         }
-        rename(draft.path(), target.path()).map(|()| transfer)
+        rename(draft.path(), target.path()).map(|()| copied)
     }
 
     /// What a profile is for, if it says.
@@ -115,7 +115,7 @@ impl Profiles {
     }
 
     /// Writes a profile to a new tar.gz file, without `.env` and the other files of credentials.
-    pub fn export(&self, name: &str, archive: impl AsRef<Path>) -> Result<Transfer, HomeError> {
+    pub fn export(&self, name: &str, archive: impl AsRef<Path>) -> Result<Copied, HomeError> {
         let dir = self.get(name)?;
         let wanted = |path: &Path| {
             !is_transient(path)
@@ -123,13 +123,13 @@ impl Profiles {
                 && !within(path, CREDENTIALS)
                 && !path.file_name().is_some_and(|name| name.to_string_lossy().starts_with(".env"))
         };
-        let mut transfer =
+        let mut copied =
             pack(dir.path(), &wanted, Format::TarGz(&dir.profile_name()), archive.as_ref())?;
         let config = crate::dir::read(&dir.config_file(), crate::config::MAX_CONFIG_BYTES)?;
         if hermes_screen::find_secret(config.as_str()).is_some() {
-            transfer.notes.push("config.yaml seems to hold a key, and is in the archive".into());
+            copied.notes.push("config.yaml seems to hold a key, and is in the archive".into());
         }
-        Ok(transfer)
+        Ok(copied)
     }
 
     /// Makes a profile from an archive, and returns its name: `name`, or else the exported one.

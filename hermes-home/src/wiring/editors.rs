@@ -28,8 +28,8 @@ impl Home {
 
         let (mut service, notes) = (hermes_gateway::McpService::new(), self.notebook()?);
         if notes.limit(&Scope::Shared) > 0 || notes.limit(&Scope::owner()) > 0 {
-            service = service.memory(notes);
+            service = service.with_memory(notes);
         }
-        Ok(service.sessions(self.sessions().await?).skills(self.skills()?))
+        Ok(service.with_sessions(self.sessions().await?).with_skills(self.skills()?))
     }
 }

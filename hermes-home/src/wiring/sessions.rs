@@ -110,7 +110,7 @@ async fn prune_daily(home: &Home, store: &dyn SessionStore, days: u32) -> Result
     if let Some(since) = SystemTime::now().checked_sub(DAY * days) {
         let old = Deletion::idle_since(since, None);
         let deleted = store.delete(&Scope::Shared, &old).await.map_err(HomeError::other)?;
-        home.discard_unsent(&deleted).await?;
+        home.forget_sessions(&deleted).await?;
     }
     hermes_files::write_atomic(stamp, "").map_err(HomeError::file)
 }

@@ -213,7 +213,7 @@ async fn delete(
         yes,
     )?;
     let deleted = store.delete(scope, deletion).await?;
-    home.discard_unsent(&deleted).await?;
+    home.forget_sessions(&deleted).await?;
     output::note(format_args!("Deleted {}.", counted(&deleted)));
     Ok(deleted)
 }

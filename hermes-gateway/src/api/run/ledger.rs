@@ -202,7 +202,8 @@ async fn next_page(
     if entry.last.as_ref().is_some_and(|last| last.seq <= seq) {
         return Ok(None);
     }
-    let query = RecordQuery::new(format!("api/event/{id}/")).after(event_key(id, seq)).limit(100);
+    let query =
+        RecordQuery::new(format!("api/event/{id}/")).with_after(event_key(id, seq)).with_limit(100);
     let mut page: Vec<RunEvent> = Vec::new();
     for record in store.list(&query).await? {
         // A write that seemed to fail was made again, so two records may hold one event.

@@ -9,7 +9,7 @@ use crate::{Home, HomeError, HomeErrorKind};
 impl Home {
     /// Drops what still waits to be sent to the memory provider for sessions that were deleted,
     /// and the API's copies of what was said in them.
-    pub async fn discard_unsent(&self, deleted: &[SessionInfo]) -> Result<(), HomeError> {
+    pub async fn forget_sessions(&self, deleted: &[SessionInfo]) -> Result<(), HomeError> {
         #[cfg(feature = "api")]
         if let Some(store) = self.api_records().await? {
             crate::api::forget_sessions(&*store, deleted).await.map_err(HomeError::other)?;
@@ -41,8 +41,8 @@ impl Home {
             found |= !deleted.map_err(HomeError::other)?.is_empty();
         }
         #[cfg(feature = "cron")]
-        if let Some(guest) = user.name() {
-            found |= self.jobs().await?.forget(guest).await.map_err(HomeError::other)? > 0;
+        {
+            found |= self.jobs().await?.forget(user).await.map_err(HomeError::other)? > 0;
         }
         #[cfg(feature = "api")]
         if let Some(store) = self.api_records().await? {

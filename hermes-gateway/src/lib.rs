@@ -54,9 +54,9 @@ pub use pairing::{Pairing, Pairings};
 pub use router::Inbox;
 #[cfg(feature = "postgres")]
 pub use store::PostgresGatewayStore;
-#[cfg(feature = "sqlite")]
-pub use store::SqliteGatewayStore;
 pub use store::{Batch, Condition, GatewayStore, InMemoryGatewayStore, Record, RecordQuery, Write};
+#[cfg(feature = "sqlite")]
+pub use store::{SqliteGatewayOptions, SqliteGatewayStore};
 #[cfg(feature = "telegram")]
 pub use telegram::{Telegram, TelegramBuilder};
 #[cfg(feature = "telegram")]

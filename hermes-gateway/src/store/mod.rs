@@ -23,7 +23,7 @@ pub use in_memory::InMemoryGatewayStore;
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresGatewayStore;
 #[cfg(feature = "sqlite")]
-pub use sqlite::SqliteGatewayStore;
+pub use sqlite::{SqliteGatewayOptions, SqliteGatewayStore};
 
 use crate::{GatewayError, GatewayErrorKind};
 

@@ -31,6 +31,15 @@ pub struct SqliteGatewayStore {
     connection: Arc<Mutex<Connection>>,
 }
 
+/// How to open a [`SqliteGatewayStore`].
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct SqliteGatewayOptions {
+    /// Whether to use write-ahead logging, which is unsafe on network and VM-shared mounts.
+    /// By default a new file uses it, and an existing one stays as it is.
+    pub wal: Option<bool>,
+}
+
 /// Either of the errors that work on the database meets.
 enum Failure {
     Sqlite(rusqlite::Error),
@@ -77,17 +86,16 @@ impl Failure {
 impl SqliteGatewayStore {
     /// Opens the file, or creates it for its owner's eyes only.
     pub async fn open(path: impl Into<PathBuf>) -> Result<Self, GatewayError> {
-        Self::open_as(path.into().into(), true).await
+        Self::open_with(path, SqliteGatewayOptions::default()).await
     }
 
-    /// Like [`open`](Self::open), with a rollback journal. Write-ahead logging is unsafe on network
-    /// and VM-shared mounts. The file stays that way.
-    pub async fn open_without_wal(path: impl Into<PathBuf>) -> Result<Self, GatewayError> {
-        Self::open_as(path.into().into(), false).await
-    }
-
-    async fn open_as(path: Arc<Path>, wal: bool) -> Result<Self, GatewayError> {
-        let file = path.clone();
+    /// Like [`open`](Self::open), with options.
+    pub async fn open_with(
+        path: impl Into<PathBuf>,
+        options: SqliteGatewayOptions,
+    ) -> Result<Self, GatewayError> {
+        let path: Arc<Path> = path.into().into();
+        let (file, wal) = (path.clone(), options.wal);
         let connection = crate::blocking(move || connect(&file, wal).map_err(|f| f.explain(&file)));
         Ok(Self { connection: Arc::new(Mutex::new(connection.await?)), path })
     }
@@ -106,7 +114,7 @@ impl SqliteGatewayStore {
     }
 }
 
-fn connect(path: &Path, wal: bool) -> Result<Connection, Failure> {
+fn connect(path: &Path, wal: Option<bool>) -> Result<Connection, Failure> {
     let in_io =
         |error: hermes_files::FileError| Failure::Gateway(std::io::Error::from(error).into());
     // Two processes that turn a new file to WAL together get a "locked" that SQLite does not retry.
@@ -125,14 +133,15 @@ fn connect(path: &Path, wal: bool) -> Result<Connection, Failure> {
         return Err(Failure::Gateway(GatewayError::new(GatewayErrorKind::Corrupt, message)));
     }
     db.execute_batch("PRAGMA synchronous = FULL; PRAGMA secure_delete = ON")?;
-    if !wal {
-        db.execute_batch("PRAGMA journal_mode = DELETE")?;
-    }
-    if format < FORMAT {
+    let is_new = format < FORMAT;
+    if is_new {
         db.execute_batch("PRAGMA auto_vacuum = FULL")?;
-        if wal {
-            db.execute_batch("PRAGMA journal_mode = WAL")?;
-        }
+    }
+    if let Some(wal) = wal.or(is_new.then_some(true)) {
+        let mode = if wal { "WAL" } else { "DELETE" };
+        db.execute_batch(&format!("PRAGMA journal_mode = {mode}"))?;
+    }
+    if is_new {
         db.execute_batch(&format!("BEGIN; {SCHEMA} PRAGMA user_version = {FORMAT}; COMMIT"))?;
     }
     Ok(db)

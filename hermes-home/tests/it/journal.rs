@@ -3,11 +3,12 @@ use hermes_home::HomeErrorKind;
 use crate::{open, scratch};
 
 const ROLLBACK: &str = "sessions: {journal_mode: delete}\n";
+const WAL: &str = "sessions: {journal_mode: wal}\n";
 
 #[tokio::test]
-async fn both_databases_take_the_rollback_journal_from_the_config_and_keep_it() {
+async fn both_databases_take_their_journal_from_the_config_and_keep_it() {
     let new_home: &[_] = &[(ROLLBACK, "delete"), ("", "delete")];
-    let used_home: &[_] = &[("", "wal"), (ROLLBACK, "delete"), ("", "delete")];
+    let used_home: &[_] = &[("", "wal"), (ROLLBACK, "delete"), ("", "delete"), (WAL, "wal")];
     for starts in [new_home, used_home] {
         let dir = scratch(&[]);
         for &(config, expected) in starts {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use hermes_gateway::{GatewayStore, Pairings, SqliteGatewayStore};
+use hermes_gateway::{GatewayStore, Pairings, SqliteGatewayOptions, SqliteGatewayStore};
 
 use crate::{Home, HomeError};
 
@@ -16,11 +16,16 @@ impl Home {
             return Ok(Arc::new(hermes_gateway::PostgresGatewayStore::new(database)));
         }
         let path = self.dir().join("gateway.db");
-        let store = match self.sqlite_options()?.wal {
-            Some(false) => SqliteGatewayStore::open_without_wal(path).await,
-            _ => SqliteGatewayStore::open(path).await,
-        };
+        let store = SqliteGatewayStore::open_with(path, self.gateway_file_options()?).await;
         Ok(Arc::new(store.map_err(HomeError::other)?))
+    }
+
+    pub(in crate::wiring) fn gateway_file_options(
+        &self,
+    ) -> Result<SqliteGatewayOptions, HomeError> {
+        let mut options = SqliteGatewayOptions::default();
+        options.wal = self.sqlite_options()?.wal;
+        Ok(options)
     }
 
     /// Who has been let in by a pairing code, and who is waiting.

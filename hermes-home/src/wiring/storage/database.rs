@@ -139,7 +139,8 @@ impl Home {
             .transfer(&SkillFolder::open(dir.join("skills"))?, transfer)
             .await?;
         PostgresJobs::new(database()).transfer(&self.job_files()?, transfer).await?;
-        let records = SqliteGatewayStore::open(file("gateway.db")).await?;
+        let records =
+            SqliteGatewayStore::open_with(file("gateway.db"), self.gateway_file_options()?).await?;
         PostgresGatewayStore::new(database())
             .transfer(&records, &Pairings::in_folder(dir.path()), transfer)
             .await

@@ -78,6 +78,7 @@ pub struct Job {
     pub(crate) paused_at: Option<LocalTime>,
     pub(crate) tracking: Tracking,
     pub(crate) unknown: Map<String, Value>,
+    pub(crate) unknown_in_repeat: Map<String, Value>,
     /// The record as it was found, while there is a `problem`.
     pub(crate) damaged: Option<Map<String, Value>>,
 }
@@ -94,6 +95,8 @@ pub(crate) struct Tracking {
     /// For a skill that absorbed another, the name that the job first had for it.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
     pub(crate) merged_skills: BTreeMap<String, String>,
+    #[serde(flatten)]
+    pub(crate) unknown: Map<String, Value>,
 }
 
 /// One scheduler's sole right to a run. Each of its writes checks that the job still has this claim.

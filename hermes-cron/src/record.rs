@@ -85,6 +85,8 @@ impl From<Names> for Vec<String> {
 struct Repeat {
     times: Option<i64>,
     completed: u32,
+    #[serde(flatten)]
+    unknown: Map<String, Value>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -212,6 +214,7 @@ impl Job {
             paused_at: record.paused_at,
             tracking: record.scheduler.map(|own| own.tracking).unwrap_or_default(),
             unknown: record.unknown,
+            unknown_in_repeat: repeat.unknown,
             damaged: None,
         }
     }
@@ -232,7 +235,11 @@ impl Job {
             context_from: Some(job.context_from).filter(|ids| !ids.is_empty()).map(Names::Many),
             schedule_display: job.schedule.to_string().into(),
             schedule: Some(job.schedule),
-            repeat: Some(Repeat { times: job.repeat.map(i64::from), completed: job.completed }),
+            repeat: Some(Repeat {
+                times: job.repeat.map(i64::from),
+                completed: job.completed,
+                unknown: job.unknown_in_repeat,
+            }),
             enabled: Some(job.enabled),
             state: state.into(),
             paused_at: job.paused_at,

@@ -5,6 +5,7 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 use hermes_core::{SessionId, UserId};
 use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
 
 use crate::{Job, LocalTime};
 
@@ -42,6 +43,8 @@ pub struct Run {
     /// A Markdown page with the prompt and the response or error, if it was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub output: Option<String>,
+    #[serde(flatten)]
+    pub(crate) unknown: Map<String, Value>,
 }
 
 /// How a [`Run`] went.
@@ -102,6 +105,7 @@ impl Run {
             delivery_error: None,
             session: None,
             output: None,
+            unknown: Map::new(),
         }
     }
 

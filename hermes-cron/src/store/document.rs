@@ -9,7 +9,8 @@ use serde_json::{Map, Value};
 use crate::{CronError, CronErrorKind};
 
 pub(super) const MAX_BYTES: u64 = 64 << 20;
-/// The version of the files that are ours alone.
+/// The version of the files that are ours alone. A new `RunStatus` raises this, and needs a new
+/// step in `postgres::SCHEMA`.
 const VERSION: u64 = 1;
 
 pub(super) struct Document {

@@ -342,3 +342,19 @@ fn quoted_numbers_and_switches_read_like_plain_ones() {
     assert!(read(json!("1.500"), json!(3), json!(true)).problem.unwrap().contains("schedule"));
     assert!(read(json!(120), json!(3), json!("maybe")).problem.unwrap().contains("enabled"));
 }
+
+#[tokio::test]
+async fn unknown_keys_within_a_job_and_its_runs_outlast_a_run() {
+    let more = json!({"repeat": {"later": 1}, "scheduler": {"version": 1, "later": 2}});
+    let (folder, world) = Folder::with(json!([record("a", more)]).to_string());
+    assert_eq!(world.tick_after(1).await.len(), 1);
+    let mut history = folder.json("history/a.json");
+    history["runs"][0]["later"] = 3.into();
+    folder.write("history/a.json", history.to_string());
+
+    assert_eq!(world.tick_after(61).await.len(), 1);
+    let job = json!(world.jobs.get("a").await.unwrap());
+    assert_eq!(job["repeat"]["later"], 1);
+    assert_eq!(job["scheduler"]["later"], 2);
+    assert_eq!(folder.json("history/a.json")["runs"][1]["later"], 3);
+}

@@ -38,12 +38,28 @@ use retry::pause;
 use seats::Seats;
 use workers::Workers;
 
+/// Any new field in a record raises this, since a rewrite drops those that it does not know.
 const FORMAT: u64 = 1;
 /// How often a lone gateway looks for idle sessions, and for what a command left in the outbox.
 const HOUSEKEEPING: Duration = Duration::from_secs(60);
 const CURATOR_CHECK: Duration = Duration::from_secs(60 * 60);
 /// What each later step of a stop may take.
 const GRACE: Duration = Duration::from_secs(8);
+
+impl Gateway {
+    /// Stamps a fresh store with the format of its queues, and refuses a newer one.
+    async fn check_format(&self) -> Result<(), GatewayError> {
+        let store = &self.0.store;
+        match store.get(keys::FORMAT).await?.map(|it| it.parse::<u64>()).transpose()? {
+            None => store.commit(Batch::new().put(keys::FORMAT, FORMAT.into())).await.map(drop),
+            Some(..=FORMAT) => Ok(()),
+            Some(_) => Err(GatewayError::new(
+                GatewayErrorKind::Corrupt,
+                "the gateway's queues are from a newer version of Hermes; upgrade",
+            )),
+        }
+    }
+}
 
 pub(crate) struct Router {
     gateway: Gateway,
@@ -116,7 +132,7 @@ impl Router {
     }
 
     async fn serve(self: &Arc<Self>) -> Result<(), GatewayError> {
-        patiently(|| self.check_format()).await?;
+        patiently(|| self.gateway.check_format()).await?;
         patiently(|| self.leases.beat()).await?;
         let this = self.clone();
         let beating = async move { this.leases.keep_alive().await };
@@ -136,19 +152,6 @@ impl Router {
             () = self.keep_house() => Ok(()),
             () = self.curate() => Ok(()),
             outcome = listening => outcome,
-        }
-    }
-
-    async fn check_format(&self) -> Result<(), GatewayError> {
-        match self.store().get(keys::FORMAT).await?.map(|it| it.parse::<u64>()).transpose()? {
-            None => {
-                self.store().commit(Batch::new().put(keys::FORMAT, FORMAT.into())).await.map(drop)
-            }
-            Some(..=FORMAT) => Ok(()),
-            Some(_) => Err(GatewayError::new(
-                GatewayErrorKind::Corrupt,
-                "the gateway's queues are from a newer version of Hermes; upgrade",
-            )),
         }
     }
 

@@ -201,6 +201,9 @@ impl Gateway {
         once: Option<String>,
     ) -> Result<Option<String>, GatewayError> {
         keys::check(&letter.chat, [])?;
+        if self.router().is_none() {
+            self.check_format().await?;
+        }
         let (store, mut batch) = (&self.0.store, Batch::new());
         if let Some(key) = once {
             if store.get(&key).await?.is_some() {
@@ -268,6 +271,7 @@ impl Gateway {
     /// Sends what waits in the outbox, for a program that sends without [running](Self::run) the
     /// gateway. No gateway may be running on the store. A chat that cannot be reached keeps its messages.
     pub async fn flush(&self) -> Result<(), GatewayError> {
+        self.check_format().await?;
         let (mut outcome, mut stuck) = (Ok(()), String::new());
         for queued in RecordQuery::new(keys::OUTBOX).all(&self.0.store).await? {
             let lane = keys::lane_of(&queued.key);

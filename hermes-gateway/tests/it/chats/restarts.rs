@@ -199,3 +199,18 @@ async fn a_refusal_reaches_the_sender_and_flush_sends_what_was_kept() {
     gateway.flush().await.unwrap();
     assert_eq!(world.telegram.texts(OWNER), ["re: hi"]);
 }
+
+#[tokio::test]
+async fn a_gateway_that_only_sends_stamps_a_fresh_store_and_refuses_a_newer_one() {
+    let (world, store) = (World::new(), Arc::new(InMemoryGatewayStore::new()));
+    let gateway = world.gateway().store(store.clone()).build().unwrap();
+    let chat = gateway.find_chat("telegram").await.unwrap();
+    gateway.flush().await.unwrap();
+    assert_eq!(store.get("router/format").await.unwrap().unwrap().value, 1);
+
+    store.commit(Batch::new().put("router/format", 2.into())).await.unwrap();
+    for refused in [gateway.send(&chat, "hello").await, gateway.flush().await] {
+        assert_eq!(refused.unwrap_err().kind(), GatewayErrorKind::Corrupt);
+    }
+    assert!(world.telegram.calls("sendMessage").is_empty());
+}

@@ -8,7 +8,9 @@ mod support;
 
 use hermes_core::types::BoxError;
 use hermes_core::{Agent, async_trait};
-use hermes_gateway::{Access, Channel, Chat, Gateway, GatewayError, Inbox, Incoming, Outgoing};
+use hermes_gateway::{
+    Access, Channel, Chat, Gateway, GatewayError, Inbox, Incoming, Outgoing, Sent,
+};
 
 struct Console;
 
@@ -27,9 +29,9 @@ impl Channel for Console {
         Ok(())
     }
 
-    async fn send(&self, message: &Outgoing) -> Result<Option<String>, GatewayError> {
+    async fn send(&self, message: &Outgoing) -> Result<Sent, GatewayError> {
         println!("to {}: {}", message.chat.chat_id, message.text);
-        Ok(None)
+        Ok(Sent::default())
     }
 }
 

@@ -128,10 +128,11 @@ pub trait Delivery: Send + Sync {
     /// neither the run nor this call is repeated for it.
     async fn deliver(&self, report: &Report) -> Result<(), BoxError>;
 
-    /// Whether the guest who made `job` is still let in. If not, its runs are skipped.
+    /// Whether the guest who made `job` is still let in. If not, its runs are skipped. An error
+    /// fails the run.
     #[allow(unused_variables)]
-    async fn admits(&self, job: &Job) -> bool {
-        true
+    async fn admits(&self, job: &Job) -> Result<bool, BoxError> {
+        Ok(true)
     }
 
     /// Whether nobody but the owner reads what goes to `target`. If others may, a job that reports
@@ -149,7 +150,7 @@ impl<D: Delivery + ?Sized> Delivery for Arc<D> {
         (**self).deliver(report).await
     }
 
-    async fn admits(&self, job: &Job) -> bool {
+    async fn admits(&self, job: &Job) -> Result<bool, BoxError> {
         (**self).admits(job).await
     }
 

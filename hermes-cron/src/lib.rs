@@ -5,13 +5,12 @@
 //! hands it to a [`Delivery`].
 //!
 //! ```
-//! use hermes_core::types::CancelToken;
 //! use hermes_core::{Agent, Provider};
 //! use hermes_cron::{JobFiles, JobSpec, Jobs, Scheduler};
 //!
 //! async fn serve(
 //!     model: impl Provider + 'static,
-//!     stop: CancelToken,
+//!     stop: impl Future<Output = ()>,
 //! ) -> Result<(), Box<dyn std::error::Error>> {
 //!     let jobs = Jobs::new(JobFiles::new("data/cron"));
 //!     let digest = JobSpec::new("0 8 * * 1-5", "Sum up the news.").with_time_zone("Asia/Kolkata");
@@ -19,10 +18,17 @@
 //!     println!("It runs at {:?}", jobs.upcoming(&job, 3));
 //!
 //!     let agent = Agent::builder(model).tool(jobs.tool()).build()?;
-//!     Scheduler::new(jobs, agent).run(stop).await;
+//!     Scheduler::new(jobs, agent).run(stop).await?;
 //!     Ok(())
 //! }
 //! ```
+//!
+//! # Features
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `postgres` | `PostgresJobs` |
+//! | `testing` | The module `testing`: the suite for a [`JobStore`] |
 
 mod delivery;
 mod error;

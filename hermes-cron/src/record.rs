@@ -185,7 +185,7 @@ impl Job {
             name: set(record.name).unwrap_or_else(|| default_name(&prompt)),
             prompt,
             user: record.guest.map_or(UserId::owner(), UserId::new),
-            schedule: record.schedule.unwrap_or_default(),
+            schedule: record.schedule.unwrap_or_else(Schedule::unreadable),
             timezone: record.timezone,
             skills: list(record.skills).unwrap_or_else(|| Vec::from_iter(set(record.skill))),
             deliver: list(record.deliver).map_or("local".into(), |targets| targets.join(",")),

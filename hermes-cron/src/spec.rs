@@ -19,7 +19,7 @@ const MAX_LIST: usize = 20;
 /// text, an empty list or a zero goes back to the default.
 ///
 /// The settings from `model` on are the owner's alone.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 #[non_exhaustive]
 pub struct JobSpec {

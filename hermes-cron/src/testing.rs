@@ -14,10 +14,12 @@ const ALL: &Scope = &Scope::Shared;
 
 /// Checks that `store`, which must be empty, keeps the contract of [`JobStore`].
 ///
+/// Returns the names of the checks that were skipped. At present none is optional.
+///
 /// # Panics
 ///
 /// On the first rule that the store breaks.
-pub async fn check_job_store(store: &dyn JobStore) {
+pub async fn check_job_store(store: &dyn JobStore) -> Vec<&'static str> {
     assert_eq!(store.list(ALL).await.unwrap(), [], "the store must start empty");
     jobs_come_back_exactly(store).await;
     a_stale_commit_changes_nothing(store).await;
@@ -29,6 +31,7 @@ pub async fn check_job_store(store: &dyn JobStore) {
     let time = UNIX_EPOCH + Duration::from_secs(1_900_000_000);
     store.note_tick(time).await.unwrap();
     assert!(store.last_tick().await.unwrap().is_none_or(|tick| tick == time));
+    Vec::new()
 }
 
 fn job(id: &str, guest: Option<&str>) -> Job {

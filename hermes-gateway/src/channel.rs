@@ -10,7 +10,8 @@ use crate::{Attachment, Chat, GatewayError, GatewayErrorKind, Inbox, Outgoing};
 /// queues and retries are the [`Gateway`](crate::Gateway)'s.
 ///
 /// The [kind](GatewayErrorKind) of an error decides what happens next. After `Unavailable` the
-/// call is made again later, and after `Denied` or `Invalid` it is given up.
+/// call is made again later. Any other error gives up a `send` or a `download`. `listen` starts
+/// again unless the kind is `Denied` or `Invalid`.
 #[async_trait]
 pub trait Channel: Send + Sync {
     /// The platform, such as `telegram`: up to 32 of `a-z`, `0-9`, `_` and `-`.
@@ -20,8 +21,8 @@ pub trait Channel: Send + Sync {
     /// is dropped when the gateway stops. `Ok` means that nothing more will ever arrive.
     async fn listen(&self, inbox: Inbox) -> Result<(), GatewayError>;
 
-    /// Sends one message. Returns its id, if it can be [replaced](Outgoing::replaces).
-    async fn send(&self, message: &Outgoing) -> Result<Option<String>, GatewayError>;
+    /// Sends one message.
+    async fn send(&self, message: &Outgoing) -> Result<Sent, GatewayError>;
 
     /// Turns Markdown into the texts of as many messages as it takes. By default it is left as it is.
     fn render(&self, markdown: &str) -> Vec<String> {
@@ -44,6 +45,21 @@ pub trait Channel: Send + Sync {
     /// Whether only one replica may listen at a time, as is the default.
     fn listens_alone(&self) -> bool {
         true
+    }
+}
+
+/// What [`Channel::send`] answers. The default is for a message that cannot be replaced.
+#[derive(Clone, Debug, Default, PartialEq)]
+#[non_exhaustive]
+pub struct Sent {
+    /// The message's id, if it can be [replaced](Outgoing::replaces).
+    pub id: Option<String>,
+}
+
+impl Sent {
+    /// A message that can be replaced by this id.
+    pub fn new(id: impl Into<String>) -> Self {
+        Self { id: Some(id.into()) }
     }
 }
 

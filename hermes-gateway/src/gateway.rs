@@ -14,6 +14,7 @@ use crate::{
     Pairings, Transcriber, lock,
 };
 
+type IsStale = dyn Fn(&Chat, SystemTime) -> bool + Send + Sync;
 type OnStatus = dyn Fn(&str, Option<&GatewayError>) + Send + Sync;
 
 /// Connects [channels](Channel) to an agent. Cheap to clone.
@@ -51,7 +52,7 @@ pub(crate) struct Settings {
     pub(crate) drain_timeout: Duration,
     pub(crate) lease_life: Option<Duration>,
     pub(crate) transcriber: Option<Box<dyn Transcriber>>,
-    pub(crate) is_stale: Box<dyn Fn(SystemTime) -> bool + Send + Sync>,
+    pub(crate) is_stale: Box<IsStale>,
     pub(crate) on_status: Box<OnStatus>,
     /// By the chat's lane.
     pub(crate) earlier_sessions: HashMap<String, SessionId>,
@@ -68,7 +69,7 @@ impl Gateway {
             drain_timeout: Duration::from_secs(20),
             lease_life: None,
             transcriber: None,
-            is_stale: Box::new(|_| false),
+            is_stale: Box::new(|_, _| false),
             on_status: Box::new(|_, _| {}),
             earlier_sessions: HashMap::new(),
         };
@@ -187,11 +188,11 @@ impl GatewayBuilder {
         self
     }
 
-    /// Starts a new session whenever `is_stale` says so of the time of a chat's previous message.
-    /// By default only `/new` does.
+    /// Starts a new session whenever `is_stale` says so of a chat and the time of its previous
+    /// message. By default only `/new` does.
     pub fn reset_when(
         mut self,
-        is_stale: impl Fn(SystemTime) -> bool + Send + Sync + 'static,
+        is_stale: impl Fn(&Chat, SystemTime) -> bool + Send + Sync + 'static,
     ) -> Self {
         self.settings.is_stale = Box::new(is_stale);
         self

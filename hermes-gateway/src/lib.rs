@@ -15,6 +15,20 @@
 //! gateway.run(agent, std::future::pending()).await
 //! # }
 //! ```
+//!
+//! # Features
+//!
+//! None is on by default. The example needs `telegram` and `sqlite`.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `telegram` | `Telegram`, and `HttpTranscriber` |
+//! | `sqlite`, `postgres` | `SqliteGatewayStore`, `PostgresGatewayStore` |
+//! | `api` | The module `api`: the HTTP API |
+//! | `dashboard` | `Dashboard`, on top of the API |
+//! | `acp` | `AcpServer`: an agent in an editor |
+//! | `mcp-server` | `McpService`: notes, conversations and skills for other agents |
+//! | `testing` | The module `testing`: the suite for a [`GatewayStore`] |
 
 mod access;
 #[cfg(feature = "acp")]
@@ -41,7 +55,7 @@ mod transcribe;
 pub use access::Access;
 #[cfg(feature = "acp")]
 pub use acp::AcpServer;
-pub use channel::Channel;
+pub use channel::{Channel, Sent};
 #[cfg(feature = "dashboard")]
 pub use dashboard::{Dashboard, DashboardBuilder};
 pub use error::{GatewayError, GatewayErrorKind};
@@ -61,7 +75,7 @@ pub use store::{SqliteGatewayOptions, SqliteGatewayStore};
 pub use telegram::{Telegram, TelegramBuilder};
 #[cfg(feature = "telegram")]
 pub use transcribe::HttpTranscriber;
-pub use transcribe::Transcriber;
+pub use transcribe::{Recording, Transcriber};
 
 /// Conformance suites, for implementations of this crate's traits.
 #[cfg(feature = "testing")]

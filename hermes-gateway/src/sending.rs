@@ -154,14 +154,14 @@ impl Delivery for Gateway {
         Ok(outcome?)
     }
 
-    async fn admits(&self, job: &Job) -> bool {
+    async fn admits(&self, job: &Job) -> Result<bool, BoxError> {
         let guest = job.user.name().and_then(|name| name.split_once(':'));
         let Some((platform, id)) = guest.filter(|(at, _)| self.0.doors.contains_key(*at)) else {
-            return true;
+            return Ok(true);
         };
         let origin = job.origin.clone().filter(|chat| chat.platform == platform);
         let chat = origin.unwrap_or_else(|| Chat::new(platform, id));
-        patiently(|| self.identify(&chat, id)).await.is_ok_and(|user| user.is_some())
+        Ok(patiently(|| self.identify(&chat, id)).await?.is_some())
     }
 
     async fn is_owners_alone(&self, target: &Target) -> bool {

@@ -1,14 +1,32 @@
 //! Turning voice notes into text.
 
 use async_trait::async_trait;
+use hermes_core::UserId;
 
 use crate::{File, GatewayError};
 
 /// Turns a recording into text.
 #[async_trait]
 pub trait Transcriber: Send + Sync {
-    /// What is said in `recording`. Its name ends as its format does, such as `.ogg`.
-    async fn transcribe(&self, recording: File) -> Result<String, GatewayError>;
+    /// What is said in `recording`.
+    async fn transcribe(&self, recording: Recording) -> Result<String, GatewayError>;
+}
+
+/// The argument of [`Transcriber::transcribe`].
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Recording {
+    /// The sound. Its name ends as its format does, such as `.ogg`.
+    pub file: File,
+    /// Who sent it.
+    pub user: UserId,
+}
+
+impl Recording {
+    /// A recording that `user` sent.
+    pub fn new(file: File, user: impl Into<UserId>) -> Self {
+        Self { file, user: user.into() }
+    }
 }
 
 #[cfg(feature = "telegram")]
@@ -24,7 +42,7 @@ mod http {
     use reqwest::multipart::{Form, Part};
     use serde_json::Value;
 
-    use super::{File, GatewayError, Transcriber, async_trait};
+    use super::{File, GatewayError, Recording, Transcriber, async_trait};
     use crate::GatewayErrorKind;
 
     const TIMEOUT: Duration = Duration::from_secs(120);
@@ -66,13 +84,14 @@ mod http {
 
     #[async_trait]
     impl Transcriber for HttpTranscriber {
-        async fn transcribe(&self, recording: File) -> Result<String, GatewayError> {
+        async fn transcribe(&self, recording: Recording) -> Result<String, GatewayError> {
             let failed = |why: &str| {
                 let masker = Masker::new().with_values(self.key.iter().map(Secret::expose));
                 let message = format!("the transcription failed: {}", masker.mask(why));
                 GatewayError::new(GatewayErrorKind::Unavailable, message)
             };
-            let (status, body) = self.post(recording).await.map_err(|e| failed(&e.to_string()))?;
+            let (status, body) =
+                self.post(recording.file).await.map_err(|e| failed(&e.to_string()))?;
             let body: Value = serde_json::from_slice(&body).unwrap_or_default();
             match body["text"].as_str() {
                 Some(text) if status == 200 => Ok(text.to_owned()),

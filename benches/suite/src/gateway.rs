@@ -6,9 +6,9 @@ use std::time::Duration;
 use hermes_core::async_trait;
 use hermes_cron::{JobFiles, JobSpec, Jobs, Scheduler};
 use hermes_gateway::{
-    Access, Channel, Chat, Gateway, GatewayError, Inbox, Incoming, Outgoing, SqliteGatewayStore,
+    Access, Channel, Chat, Gateway, GatewayError, Inbox, Incoming, Outgoing, Sent,
+    SqliteGatewayStore,
 };
-use hermes_types::CancelToken;
 use tokio::sync::{SetOnce, mpsc};
 
 use crate::Outcome;
@@ -37,9 +37,9 @@ impl Channel for Loopback {
         std::future::pending().await
     }
 
-    async fn send(&self, message: &Outgoing) -> Result<Option<String>, GatewayError> {
+    async fn send(&self, message: &Outgoing) -> Result<Sent, GatewayError> {
         drop(self.replies.send(message.text.clone()));
-        Ok(None)
+        Ok(Sent::default())
     }
 }
 
@@ -85,6 +85,6 @@ pub(crate) async fn serve(turns: usize, idle: Duration, figures: &mut Figures) -
     tokio::select! {
         driven = drive => driven,
         ended = gateway.run(agent, std::future::pending()) => Err(format!("{ended:?}").into()),
-        () = scheduler.run(CancelToken::new()) => Err("the scheduler stopped".into()),
+        _ = scheduler.run(std::future::pending()) => Err("the scheduler stopped".into()),
     }
 }

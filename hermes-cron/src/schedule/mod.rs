@@ -22,17 +22,16 @@ const MAX_COUNTED: u32 = 10_000;
 /// When a job runs: once, at an interval, or by a cron expression.
 ///
 /// [`JobSpec::schedule`](crate::JobSpec::schedule) lists the ways to write one.
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Schedule {
     rule: Rule,
     display: String,
     unknown: Map<String, Value>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, PartialEq)]
 enum Rule {
     /// A damaged job's.
-    #[default]
     Unreadable,
     Once(LocalTime),
     Minutes(u32),
@@ -48,6 +47,10 @@ impl Schedule {
             Rule::Cron(expression, _) => expression.clone(),
         };
         Self { rule, display, unknown: Map::new() }
+    }
+
+    pub(crate) fn unreadable() -> Self {
+        Self::new(Rule::Unreadable)
     }
 
     /// Whether it runs only once.

@@ -78,7 +78,7 @@ impl Scheduler {
                 ));
             }
             if let Some(delivery) = &self.delivery
-                && !delivery.admits(job).await
+                && !delivery.admits(job).await.map_err(Stopped::failed)?
             {
                 let skipped = Stopped::failed("its user is no longer let in");
                 return Err(Stopped { status: RunStatus::Skipped, ..skipped });

@@ -10,10 +10,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
+use std::pin::pin;
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use futures::future::BoxFuture;
+use futures::future::{BoxFuture, poll_immediate};
 use hermes_core::tools::Shells;
 use hermes_core::types::{BoxError, CancelToken, Scope};
 use hermes_core::{Agent, AgentFactory, UserId};
@@ -155,11 +156,13 @@ impl Scheduler {
         Self { with_heading, ..self }
     }
 
-    /// Runs jobs as they fall due, until `stop` is cancelled. Runs that have started then get the
-    /// [grace](Self::with_grace), and are interrupted after it. No failure ends the loop.
-    pub async fn run(&self, stop: CancelToken) {
+    /// Runs jobs as they fall due, until `stop` completes. Runs that have started then get the
+    /// [grace](Self::with_grace), and are interrupted after it. No failure of a job or of the
+    /// store ends the loop.
+    pub async fn run(&self, stop: impl Future<Output = ()>) -> Result<(), CronError> {
         let (mut tasks, mut changed) = (Tasks::new(), self.jobs.changed.subscribe());
-        while !stop.is_cancelled() {
+        let mut stop = pin!(stop);
+        while poll_immediate(stop.as_mut()).await.is_none() {
             changed.mark_unchanged();
             let mut tried = BTreeSet::new();
             let sleep = self.dispatch(&mut tasks, &mut tried).await.unwrap_or_else(|error| {
@@ -167,7 +170,7 @@ impl Scheduler {
                 POLL
             });
             tokio::select! {
-                () = stop.cancelled() => {}
+                () = stop.as_mut() => break,
                 () = tokio::time::sleep(sleep) => {}
                 _ = changed.changed() => {}
                 Some(ended) = tasks.join_next() => drop(log(ended)),
@@ -177,6 +180,7 @@ impl Scheduler {
             self.interrupt();
             drain(&mut tasks).await;
         }
+        Ok(())
     }
 
     /// Runs the jobs that are due, each at most once, and returns those runs when all have ended.

@@ -36,7 +36,7 @@ pub trait JobStore: Send + Sync {
     }
 
     /// Makes the whole change if the job's revision is the expected one. Otherwise it changes
-    /// nothing and returns `false`.
+    /// nothing and returns `false`. Ids are unique across users, and the caller has checked the scope.
     async fn commit(&self, commit: Commit) -> Result<bool, CronError>;
 
     /// The runs within `scope`, by falling start time and then by falling id.

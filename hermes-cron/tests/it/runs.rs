@@ -295,3 +295,13 @@ async fn a_scripts_output_is_the_result_or_joins_the_prompt() {
         "{asked:?}"
     );
 }
+
+#[tokio::test]
+async fn a_failure_to_look_a_guest_up_is_not_taken_for_a_refusal() {
+    let world = World::new();
+    world.jobs.for_user(&"ana".into()).create(JobSpec::new("every 1h", "Hers")).await.unwrap();
+    world.mailbox.is_down.store(true, Ordering::SeqCst);
+    let run = world.tick_after(60).await.remove(0);
+    assert_eq!((run.status, run.error.as_deref()), (Error, Some("the pairings cannot be read")));
+    assert!(world.model.requests().is_empty());
+}

@@ -69,8 +69,11 @@ impl Delivery for Mailbox {
         *target == hermes_cron::Target::Chat(chat())
     }
 
-    async fn admits(&self, _: &Job) -> bool {
-        !self.is_closed_to_guests.load(Ordering::SeqCst)
+    async fn admits(&self, _: &Job) -> Result<bool, BoxError> {
+        if self.is_down.load(Ordering::SeqCst) {
+            return Err("the pairings cannot be read".into());
+        }
+        Ok(!self.is_closed_to_guests.load(Ordering::SeqCst))
     }
 }
 

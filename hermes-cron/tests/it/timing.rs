@@ -18,7 +18,7 @@ use crate::support::{World, spec, until};
 
 fn serve(scheduler: Scheduler) -> (CancelToken, JoinHandle<()>) {
     let stop = CancelToken::new();
-    (stop.clone(), tokio::spawn(async move { scheduler.run(stop).await }))
+    (stop.clone(), tokio::spawn(async move { scheduler.run(stop.cancelled()).await.unwrap() }))
 }
 
 #[tokio::test]

@@ -30,6 +30,7 @@ use tokio_util::task::TaskTracker;
 
 use self::conversation::Conversation;
 use self::sessions::Sessions;
+use crate::GatewayError;
 
 type Build = dyn Fn(PathBuf) -> BoxFuture<'static, Result<AgentBuilder, BoxError>> + Send + Sync;
 type Connection = ConnectionTo<Client>;
@@ -39,9 +40,9 @@ type Connection = ConnectionTo<Client>;
 ///
 /// ```no_run
 /// use hermes_core::{Agent, AgentError, Provider, tools::LocalEnv};
-/// use hermes_gateway::AcpServer;
+/// use hermes_gateway::{AcpServer, GatewayError};
 ///
-/// # async fn run<P: Provider + 'static>(model: fn() -> P) -> std::io::Result<()> {
+/// # async fn run<P: Provider + 'static>(model: fn() -> P) -> Result<(), GatewayError> {
 /// let server = AcpServer::new(move |project| async move {
 ///     Ok::<_, AgentError>(Agent::builder(model()).env(LocalEnv::new(project)))
 /// });
@@ -72,7 +73,7 @@ impl AcpServer {
     pub async fn serve_stdio(
         self,
         stop: impl Future<Output = ()> + Send + 'static,
-    ) -> io::Result<()> {
+    ) -> Result<(), GatewayError> {
         let (sessions, tasks) = (&Arc::new(Sessions::new(self.build)), &TaskTracker::new());
         let serving = Agent
             .v1()
@@ -162,7 +163,7 @@ impl AcpServer {
         let served = Box::pin(serving).await;
         wind_down(sessions, tasks).await;
         sessions.close_all().await;
-        served.map_err(io::Error::other)
+        served.map_err(|error| io::Error::other(error).into())
     }
 }
 

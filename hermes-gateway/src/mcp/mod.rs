@@ -13,6 +13,7 @@ use rmcp::ServiceExt;
 use rmcp::service::ServerInitializeError;
 
 use self::handler::Handler;
+use crate::GatewayError;
 
 /// Offers what an agent has learnt to another agent that has started this process, as the tools of
 /// an [MCP](https://modelcontextprotocol.io) server. It needs no model.
@@ -89,7 +90,7 @@ impl McpService {
     }
 
     /// Speaks on the standard streams until the client closes them or `stop` completes.
-    pub async fn serve_stdio(mut self, stop: impl Future<Output = ()>) -> io::Result<()> {
+    pub async fn serve_stdio(mut self, stop: impl Future<Output = ()>) -> Result<(), GatewayError> {
         self.tools.retain(|tool| {
             let policy = tool.policy();
             (policy.read_only || self.allows_writes) && (!policy.owner_only || self.user.is_owner())
@@ -102,7 +103,7 @@ impl McpService {
             }
         };
         tokio::select! {
-            served = Box::pin(serving) => served,
+            served = Box::pin(serving) => served.map_err(GatewayError::from),
             () = stop => Ok(()),
         }
     }

@@ -226,7 +226,7 @@ impl Asker {
         last.buttons = buttons(id);
         let sent = patiently(|| channel.send(&last)).await.ok()?;
         posted.message =
-            sent.map(|id| Outgoing { replaces: Some(id), buttons: Vec::new(), ..last });
+            sent.id.map(|id| Outgoing { replaces: Some(id), buttons: Vec::new(), ..last });
 
         let answer = loop {
             let record = patiently(|| router.store().get(&posted.key)).await.ok()??;

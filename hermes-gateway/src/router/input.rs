@@ -9,7 +9,7 @@ use hermes_core::types::{BoxError, Image, Role, Text};
 use super::lane::{Setback, Visit};
 use super::retry::patiently;
 use super::seats::Seat;
-use crate::{Attachment, File};
+use crate::{Attachment, File, Recording};
 
 const MAX_ATTACHMENTS: usize = 10;
 /// Providers refuse larger pictures.
@@ -67,7 +67,8 @@ impl Visit<'_> {
         let bytes = bytes.map_err(|_| "it could not be downloaded in time")??;
 
         if let Some(transcriber) = transcriber.filter(|_| attachment.is_speech) {
-            let said = transcriber.transcribe(File::new(name, bytes)).await.map_err(|error| {
+            let recording = Recording::new(File::new(name, bytes), self.user.clone());
+            let said = transcriber.transcribe(recording).await.map_err(|error| {
                 tracing::warn!(%error, "a voice note was not transcribed");
                 if self.is_owner_in_private() {
                     error.to_string()

@@ -147,7 +147,9 @@ impl Visit<'_> {
         let seat = match route {
             Some(Route { session: Some(id), last_message_at, .. }) => match self.resume(&id).await?
             {
-                Some(old) if (self.router.settings().is_stale)(last_message_at) => {
+                Some(old)
+                    if (self.router.settings().is_stale)(&self.message.chat, last_message_at) =>
+                {
                     old.end("session_reset").await;
                     None
                 }

@@ -218,7 +218,7 @@ impl Visit<'_> {
             ));
         }
         message.reply_to = reply_to(self.message);
-        let Some(id) = self.door.channel.send(&message).await? else {
+        let Some(id) = self.door.channel.send(&message).await?.id else {
             return Err(GatewayError::new(GatewayErrorKind::Unsupported, "the message has no id"));
         };
         let remember = self.lease.batch().put(keys::draft(self.lane), id.as_str().into());

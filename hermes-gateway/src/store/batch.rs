@@ -34,19 +34,37 @@ pub struct Condition {
 #[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub enum Write {
-    /// Sets the value, and how long it lives: for ever, if `None`.
-    Put(String, Value, Option<Duration>),
-    /// Lets the record, if there is one, live this long from now. Its version stays.
-    Renew(String, Duration),
-    /// Removes the record, if there is one.
-    Delete(String),
+    /// Sets a record.
+    #[non_exhaustive]
+    Put {
+        /// Its key.
+        key: String,
+        /// Its value.
+        value: Value,
+        /// How long it lives: for ever, if `None`.
+        life: Option<Duration>,
+    },
+    /// Gives a record, if there is one, a new life. Its version stays.
+    #[non_exhaustive]
+    Renew {
+        /// Its key.
+        key: String,
+        /// How long it lives from now.
+        life: Duration,
+    },
+    /// Removes a record, if there is one.
+    #[non_exhaustive]
+    Delete {
+        /// Its key.
+        key: String,
+    },
 }
 
 impl Write {
     /// The key that it changes.
     pub fn key(&self) -> &str {
         match self {
-            Self::Put(key, ..) | Self::Renew(key, _) | Self::Delete(key) => key,
+            Self::Put { key, .. } | Self::Renew { key, .. } | Self::Delete { key } => key,
         }
     }
 }
@@ -91,19 +109,19 @@ impl Batch {
         value: Value,
         life: impl Into<Option<Duration>>,
     ) -> Self {
-        self.writes.push(Write::Put(key.into(), value, life.into()));
+        self.writes.push(Write::Put { key: key.into(), value, life: life.into() });
         self
     }
 
     /// Lets a record live for `life` from now, without changing its version.
     pub fn renew(mut self, key: impl Into<String>, life: Duration) -> Self {
-        self.writes.push(Write::Renew(key.into(), life));
+        self.writes.push(Write::Renew { key: key.into(), life });
         self
     }
 
     /// Removes a record.
     pub fn delete(mut self, key: impl Into<String>) -> Self {
-        self.writes.push(Write::Delete(key.into()));
+        self.writes.push(Write::Delete { key: key.into() });
         self
     }
 
@@ -120,7 +138,7 @@ impl Batch {
             return invalid("a record's key must have 1 to 1,024 bytes, and no NUL");
         }
         let too_long = |write: &Write| match write {
-            Write::Put(.., Some(life)) | Write::Renew(_, life) => *life > LONGEST_LIFE,
+            Write::Put { life: Some(life), .. } | Write::Renew { life, .. } => *life > LONGEST_LIFE,
             _ => false,
         };
         if self.writes.iter().any(too_long) {

@@ -13,18 +13,21 @@ const HOUR: Duration = Duration::from_secs(3600);
 
 /// Checks an empty store against the contract of [`GatewayStore`].
 ///
+/// Returns the names of the checks that were skipped. At present none is optional.
+///
 /// # Panics
 ///
 /// If the store breaks it.
-pub async fn check_gateway_store(store: impl GatewayStore) {
-    values_come_back_exactly(&store).await;
-    listing_is_in_byte_order(&store).await;
-    a_failed_condition_changes_nothing(&store).await;
-    versions_never_repeat(&store).await;
-    records_expire(&store).await;
-    one_of_many_claims_wins(&store).await;
-    conditions_exclude_writes_to_their_keys(&store).await;
-    bad_keys_are_refused(&store).await;
+pub async fn check_gateway_store(store: &dyn GatewayStore) -> Vec<&'static str> {
+    values_come_back_exactly(store).await;
+    listing_is_in_byte_order(store).await;
+    a_failed_condition_changes_nothing(store).await;
+    versions_never_repeat(store).await;
+    records_expire(store).await;
+    one_of_many_claims_wins(store).await;
+    conditions_exclude_writes_to_their_keys(store).await;
+    bad_keys_are_refused(store).await;
+    Vec::new()
 }
 
 async fn keys(store: &dyn GatewayStore, query: RecordQuery) -> Vec<String> {

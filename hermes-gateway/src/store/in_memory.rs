@@ -76,16 +76,16 @@ impl GatewayStore for InMemoryGatewayStore {
         let version = state.version;
         for write in batch.writes {
             match write {
-                Write::Put(key, value, life) => {
+                Write::Put { key, value, life } => {
                     let expires = life.map(|life| now + life);
                     state.entries.insert(key, Entry { value, version, expires });
                 }
-                Write::Renew(key, life) => {
+                Write::Renew { key, life } => {
                     if let Some(entry) = state.entries.get_mut(&key).filter(|e| e.is_live(now)) {
                         entry.expires = Some(now + life);
                     }
                 }
-                Write::Delete(key) => drop(state.entries.remove(&key)),
+                Write::Delete { key } => drop(state.entries.remove(&key)),
             }
         }
         if state.entries.len() > state.purge_at {

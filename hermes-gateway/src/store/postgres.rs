@@ -128,18 +128,18 @@ impl GatewayStore for PostgresGatewayStore {
         }
         for write in &batch.writes {
             match write {
-                Write::Put(key, value, life) => {
+                Write::Put { key, value, life } => {
                     let put = "INSERT INTO gateway_records VALUES ($1, $2, $3, $4)
                         ON CONFLICT (key) DO UPDATE SET value = $2, version = $3, expires_at = $4";
                     let (value, end) = (value.to_string(), life.map(|life| now + life));
                     db.run(put, args![&**key, &*value, version, end]).await?;
                 }
-                Write::Renew(key, life) => {
+                Write::Renew { key, life } => {
                     let renew = "UPDATE gateway_records SET expires_at = $2
                         WHERE key = $1 AND coalesce(expires_at > $3, true)";
                     db.run(renew, args![&**key, now + *life, now]).await?;
                 }
-                Write::Delete(key) => {
+                Write::Delete { key } => {
                     db.run("DELETE FROM gateway_records WHERE key = $1", args![&**key]).await?;
                 }
             }

@@ -169,13 +169,13 @@ fn apply(db: &mut Connection, batch: &Batch, now: i64) -> Result<u64, Failure> {
     let end = |life: Duration| now + life.as_millis() as i64;
     for write in &batch.writes {
         match write {
-            Write::Put(key, value, life) => db
+            Write::Put { key, value, life } => db
                 .prepare_cached("INSERT OR REPLACE INTO records VALUES (?1, ?2, ?3, ?4)")?
                 .execute(params![key, value.to_string(), version, life.map(end)])?,
-            Write::Renew(key, life) => db
+            Write::Renew { key, life } => db
                 .prepare_cached("UPDATE records SET expires_at = ?2 WHERE key = ?1")?
                 .execute(params![key, end(*life)])?,
-            Write::Delete(key) => {
+            Write::Delete { key } => {
                 db.prepare_cached("DELETE FROM records WHERE key = ?1")?.execute([key])?
             }
         };

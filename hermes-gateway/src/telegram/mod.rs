@@ -19,7 +19,7 @@ use serde_json::json;
 use tokio::sync::OnceCell;
 
 use crate::gateway::invalid;
-use crate::{Attachment, Channel, Chat, GatewayError, GatewayErrorKind, Inbox, Outgoing};
+use crate::{Attachment, Channel, Chat, GatewayError, GatewayErrorKind, Inbox, Outgoing, Sent};
 use bot::{Bot, MAX_DOWNLOAD_BYTES};
 use receive::Webhook;
 
@@ -143,8 +143,8 @@ impl Channel for Telegram {
         ended
     }
 
-    async fn send(&self, message: &Outgoing) -> Result<Option<String>, GatewayError> {
-        self.deliver(message).await
+    async fn send(&self, message: &Outgoing) -> Result<Sent, GatewayError> {
+        Ok(Sent { id: self.deliver(message).await? })
     }
 
     fn render(&self, markdown: &str) -> Vec<String> {

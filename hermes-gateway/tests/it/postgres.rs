@@ -9,5 +9,5 @@ use hermes_testkit::Postgres;
 #[ignore = "needs PostgreSQL"]
 async fn it_conforms() {
     let server = Postgres::start();
-    check_gateway_store(PostgresGatewayStore::new(Database::new(&server.url()).unwrap())).await;
+    check_gateway_store(&PostgresGatewayStore::new(Database::new(&server.url()).unwrap())).await;
 }

@@ -3,7 +3,7 @@ use hermes_gateway::testing::check_gateway_store;
 
 #[tokio::test]
 async fn the_in_memory_store_conforms() {
-    check_gateway_store(InMemoryGatewayStore::new()).await;
+    check_gateway_store(&InMemoryGatewayStore::new()).await;
 }
 
 #[cfg(feature = "sqlite")]
@@ -14,7 +14,7 @@ mod sqlite {
     async fn it_conforms() {
         let dir = tempfile::tempdir().unwrap();
         let store = SqliteGatewayStore::open(dir.path().join("new/gateway.db")).await.unwrap();
-        super::check_gateway_store(store).await;
+        super::check_gateway_store(&store).await;
     }
 
     #[tokio::test]

@@ -214,3 +214,16 @@ async fn a_gateway_that_only_sends_stamps_a_fresh_store_and_refuses_a_newer_one(
     }
     assert!(world.telegram.calls("sendMessage").is_empty());
 }
+
+#[tokio::test]
+async fn sessions_are_reset_only_in_the_chats_that_the_policy_names() {
+    let world = World::new();
+    let running = run(world.gateway().reset_when(|chat, _| chat.chat_id == "2"), world.agent());
+    for (user, remembers) in [(OWNER, true), (GUEST, false)] {
+        world.chat(user, "one", "re: one").await;
+        world.chat(user, "two", "re: two").await;
+        let messages = world.last_request().messages;
+        assert_eq!(messages.iter().any(|message| message.own_text() == "one"), remembers);
+    }
+    running.stop().await;
+}

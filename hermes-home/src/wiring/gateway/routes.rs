@@ -33,7 +33,7 @@ pub(super) fn reset_policy(
     }
     let zone =
         home.time_zone()?.and_then(|name| hermes_files::time_zone(&name)).unwrap_or(TimeZone::UTC);
-    Ok(builder.reset_when(move |last| {
+    Ok(builder.reset_when(move |_, last| {
         let now = SystemTime::now();
         when_idle && now.duration_since(last).is_ok_and(|silence| silence > idle)
             || daily && day(last, &zone, hour) < day(now, &zone, hour)

@@ -173,8 +173,9 @@ impl GatewayService {
             served.map_err(HomeError::other)
         };
         let jobs = async {
-            self.scheduler.run(stopping.clone()).await;
+            let ran = self.scheduler.run(stopping.cancelled()).await;
             self.scheduler.close().await;
+            ran.map_err(HomeError::other)
         };
         let signal = async {
             stopping.run(stop).await;
@@ -183,9 +184,9 @@ impl GatewayService {
         };
         presence.set_state("running");
         tracing::info!("the gateway has started");
-        let (chats, api, (), ()) = tokio::join!(chats, api, jobs, signal);
+        let (chats, api, jobs, ()) = tokio::join!(chats, api, jobs, signal);
         tracing::info!("the gateway has stopped");
-        chats.and(api).inspect_err(|error| presence.fail(error))
+        chats.and(api).and(jobs).inspect_err(|error| presence.fail(error))
     }
 }
 

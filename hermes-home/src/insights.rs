@@ -44,9 +44,11 @@ pub struct Tally {
 }
 
 impl Insights {
-    /// Sums up every user's sessions that were active since `since`, those of sub-agents included.
+    /// Sums up the sessions within `scope` that were active since `since`, those of sub-agents
+    /// included.
     pub async fn gather(
         store: &dyn SessionStore,
+        scope: &Scope,
         since: SystemTime,
         source: Option<&str>,
     ) -> Result<Self, HomeError> {
@@ -56,11 +58,11 @@ impl Insights {
             let mut query = SessionQuery::default();
             (query.source, query.limit) = (source.map(str::to_owned), 200);
             loop {
-                let page = store.list(&Scope::Shared, &query).await.map_err(HomeError::other)?;
+                let page = store.list(scope, &query).await.map_err(HomeError::other)?;
                 let recent: Vec<_> =
                     page.iter().filter(|session| session.last_active >= since).collect();
                 for session in &recent {
-                    insights.add(store, session, since, &zone).await?;
+                    insights.add(store, scope, session, since, &zone).await?;
                 }
                 if recent.len() < query.limit {
                     break;
@@ -74,6 +76,7 @@ impl Insights {
     async fn add(
         &mut self,
         store: &dyn SessionStore,
+        scope: &Scope,
         session: &SessionInfo,
         since: SystemTime,
         zone: &TimeZone,
@@ -84,8 +87,7 @@ impl Insights {
             tally.usage += session.usage;
             tally.known_cost_usd += session.usage.cost_usd.unwrap_or(0.0);
         }
-        let transcript =
-            store.transcript(&Scope::Shared, &session.id).await.map_err(HomeError::other)?;
+        let transcript = store.transcript(scope, &session.id).await.map_err(HomeError::other)?;
         for stored in transcript.iter().filter(|stored| stored.timestamp >= since) {
             for call in stored.message.tool_calls() {
                 let arguments = (call.name == "skill_view")

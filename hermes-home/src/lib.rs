@@ -14,6 +14,25 @@
 //! # Ok(())
 //! # }
 //! ```
+//!
+//! # Features
+//!
+//! None is on by default, and `full` is all of them.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `embedded` | A small model that runs in the process |
+//! | `embeddings`, `embeddings-http` | Search by meaning, with a model in the process or over HTTP |
+//! | `honcho`, `openviking`, `mem0`, `hindsight`, `holographic`, `retaindb`, `byterover`, `supermemory` | That memory provider |
+//! | `docker`, `ssh`, `singularity`, `modal`, `daytona`, `sandbox` | That execution environment |
+//! | `web`, `mcp`, `hub` | The web tools, the tools of MCP servers, `Home::hub` |
+//! | `cron` | `Home::jobs` and the scheduler |
+//! | `gateway` | `Home::gateway` and `GatewayService` |
+//! | `telegram` | The Telegram channel, voice notes and `Home::revoke_user` |
+//! | `api`, `dashboard` | The HTTP API, `DashboardServer` |
+//! | `acp`, `mcp-server` | `Home::acp_server`, `Home::mcp_service` |
+//! | `evolve` | Evolving a skill or SOUL.md, and the module `evolve` |
+//! | `postgres` | Keeping a home's data in PostgreSQL, `Home::migrate`, and the module `storage` |
 
 mod archive;
 mod check;
@@ -52,7 +71,7 @@ pub use home::Home;
 pub use insights::{Insights, Tally};
 pub use keys::KeyUse;
 pub use options::RunOptions;
-pub use profiles::{NewProfile, Profiles};
+pub use profiles::{Imported, NewProfile, Profiles};
 pub use setup::{ModelChoice, Offer};
 #[cfg(feature = "api")]
 pub use wiring::ApiServer;
@@ -62,4 +81,4 @@ pub use wiring::{DashboardServer, DashboardStatus};
 pub use wiring::{EvolveOptions, EvolvePlan, EvolveSource, Evolved};
 #[cfg(feature = "gateway")]
 pub use wiring::{GatewayService, GatewayStatus, PlatformStatus};
-pub use wiring::{McpEndpoint, McpEntry, Toolset};
+pub use wiring::{McpEndpoint, McpEntry, MemoryChoice, MemoryOffer, NewMcpServer, Toolset};

@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 
 /// Choices for one run, which take precedence over the config and are never saved.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq)]
 #[non_exhaustive]
 pub struct RunOptions {
     /// The model, in place of `model.default`.

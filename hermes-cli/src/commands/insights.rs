@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::{Duration, SystemTime};
 
+use hermes_core::types::Scope;
 use hermes_home::{Insights, Tally};
 
 use crate::context::Context;
@@ -25,7 +26,7 @@ pub(crate) struct Args {
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let since = SystemTime::now() - Duration::from_secs(args.days * 86_400);
     let store = context.home()?.sessions().await?;
-    let insights = Insights::gather(&*store, since, args.source.as_deref()).await?;
+    let insights = Insights::gather(&*store, &Scope::Shared, since, args.source.as_deref()).await?;
     if args.json {
         return output::json(&insights);
     }

@@ -1,6 +1,6 @@
 //! `hermes mcp`
 
-use hermes_home::{Home, McpEndpoint};
+use hermes_home::{Home, McpEndpoint, NewMcpServer};
 
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
@@ -141,9 +141,10 @@ async fn add_server(add: Add, home: &Home, json: bool) -> Outcome {
             text.split_once(separator).filter(|(name, _)| !name.trim().is_empty())?;
         Some((name.trim().to_owned(), value.trim().to_owned()))
     };
-    let values: Vec<_> =
+    let mut server = NewMcpServer::new(name.as_str(), endpoint);
+    server.values =
         values.iter().map(pair).collect::<Option<_>>().ok_or_else(|| Failure::usage(form))?;
-    home.add_mcp_server(&name, &endpoint, &values)?;
+    home.add_mcp_server(&server)?;
     output::note(format!("Added the MCP server {name}."));
     if !no_test && let Err(failure) = test(&home.reload()?, &name, json).await {
         output::warn(format!("{}. Try again with `hermes mcp test {name}`.", failure.message));

@@ -2,7 +2,7 @@
 
 use hermes_core::memory::{NoteEdit, Notebook};
 use hermes_core::types::{Scope, Secret, UserId};
-use hermes_home::Home;
+use hermes_home::{Home, MemoryChoice};
 use serde_json::{Value, json};
 
 use crate::context::Context;
@@ -315,7 +315,8 @@ async fn setup(
     mut url: Option<String>,
     key_stdin: bool,
 ) -> Outcome<String> {
-    let names: Vec<_> = Home::memory_providers().map(|(name, _)| name).collect();
+    let offers = Home::memory_providers();
+    let names: Vec<_> = offers.iter().map(|offer| offer.name.as_str()).collect();
     let name = match provider {
         Some(name) => name.to_lowercase(),
         None if output::can_prompt() => {
@@ -328,7 +329,7 @@ async fn setup(
     let mut key = String::new();
     if key_stdin {
         std::io::Read::read_to_string(&mut std::io::Read::take(std::io::stdin(), 8192), &mut key)?;
-    } else if output::can_prompt() && Home::memory_providers().any(|known| known == (&name, true)) {
+    } else if output::can_prompt() && offers.iter().any(|it| it.name == name && it.is_service) {
         if url.is_none() {
             let prompt =
                 dialoguer::Input::<String>::new().with_prompt("Address (empty to keep it)");
@@ -337,8 +338,10 @@ async fn setup(
         let prompt = dialoguer::Password::new().with_prompt("API key (empty to keep it)");
         key = prompt.allow_empty_password(true).interact()?;
     }
-    let key = Some(key.trim()).filter(|key| !key.is_empty()).map(Secret::new);
-    home.set_memory_provider(&name, key.as_ref(), url.as_deref())?;
+    let mut choice = MemoryChoice::new(name.as_str());
+    choice.key = Some(key.trim()).filter(|key| !key.is_empty()).map(Secret::new);
+    choice.base_url = url;
+    home.set_memory_provider(&choice)?;
     if let Err(error) = home.reload()?.try_external_memory().await {
         output::warn(format_args!("it does not answer yet: {error}"));
     }

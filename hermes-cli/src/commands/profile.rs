@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use hermes_home::{Home, HomeDir, NewProfile, Profiles};
+use hermes_home::{Home, HomeDir, Imported, NewProfile, Profiles};
 use serde::Serialize;
 
 use super::backup::{report, warn_of_database};
@@ -146,7 +146,8 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
             )
         }
         Action::Import { archive, name } => {
-            let name = profiles.import(archive, name.as_deref())?;
+            let Imported { name, notes, .. } = profiles.import(archive, name.as_deref())?;
+            notes.iter().for_each(output::warn);
             format!(
                 "Imported the profile {name}. It runs what its config and skills say, so read them first."
             )

@@ -31,6 +31,16 @@ pub struct NewProfile {
     pub description: Option<String>,
 }
 
+/// What [`Profiles::import`] did.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Imported {
+    /// The new profile's name.
+    pub name: String,
+    /// What was left out, with the reason.
+    pub notes: Vec<String>,
+}
+
 impl Profiles {
     /// Makes a profile.
     pub fn create(&self, name: &str, new: &NewProfile) -> Result<Copied, HomeError> {
@@ -132,18 +142,19 @@ impl Profiles {
         Ok(copied)
     }
 
-    /// Makes a profile from an archive, and returns its name: `name`, or else the exported one.
+    /// Makes a profile from an archive. It is called `name`, or else as the exported one was.
     pub fn import(
         &self,
         archive: impl AsRef<Path>,
         name: Option<&str>,
-    ) -> Result<String, HomeError> {
+    ) -> Result<Imported, HomeError> {
         let unpacked = unpack(archive.as_ref(), &self.root.join("profiles"))?;
         let name = name.or(unpacked.top.as_deref().filter(|top| *top != DEFAULT));
         let name =
             name.ok_or_else(|| HomeError::invalid("the profile needs a name; pass --name"))?;
         let target = self.vacant(name)?;
-        rename(&unpacked.path(), target.path()).map(|()| target.profile_name())
+        rename(&unpacked.path(), target.path())?;
+        Ok(Imported { name: target.profile_name(), notes: unpacked.notes })
     }
 
     fn vacant(&self, name: &str) -> Result<HomeDir, HomeError> {

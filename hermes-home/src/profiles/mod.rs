@@ -4,7 +4,7 @@ mod manage;
 
 use std::path::{Path, PathBuf};
 
-pub use self::manage::NewProfile;
+pub use self::manage::{Imported, NewProfile};
 use crate::dir::read;
 use crate::{HomeDir, HomeError, HomeErrorKind};
 

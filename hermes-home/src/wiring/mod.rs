@@ -44,8 +44,9 @@ pub use dashboard::{DashboardServer, DashboardStatus};
 pub use evolve::{EvolveOptions, EvolvePlan, EvolveSource, Evolved};
 #[cfg(feature = "gateway")]
 pub use gateway::{GatewayService, GatewayStatus, PlatformStatus};
+pub use memory::{MemoryChoice, MemoryOffer};
 pub(crate) use storage::Pool;
-pub use tools::{McpEndpoint, McpEntry, Toolset};
+pub use tools::{McpEndpoint, McpEntry, NewMcpServer, Toolset};
 
 pub(crate) const KEYS: &[&[&str]] = &[
     agent::KEYS,

@@ -2,7 +2,7 @@ use std::fs;
 use std::io::Write;
 use std::path::Path;
 
-use hermes_home::{HomeDir, HomeErrorKind};
+use hermes_home::{HomeDir, HomeErrorKind, Profiles};
 
 use crate::scratch;
 
@@ -85,4 +85,24 @@ fn linked_skills_are_saved_and_other_linked_folders_are_not() {
     }
     let transfer = HomeDir::new(at("home")).backup(at("backup.zip")).unwrap();
     assert_eq!((transfer.files, transfer.notes.len()), (3, 2));
+}
+
+#[test]
+fn importing_a_profile_says_what_was_left_out() {
+    let dir = scratch(&[("config.yaml", "mine: 1\n")]);
+    let archive = dir.path().join("work.tar.gz");
+    let file = fs::File::create(&archive).unwrap();
+    let mut tar =
+        tar::Builder::new(flate2::write::GzEncoder::new(file, flate2::Compression::fast()));
+    tar.append_path_with_name(dir.path().join("config.yaml"), "work/config.yaml").unwrap();
+    let mut link = tar::Header::new_gnu();
+    link.set_entry_type(tar::EntryType::Symlink);
+    link.set_size(0);
+    link.set_mode(0o644);
+    tar.append_link(&mut link, "work/SOUL.md", "config.yaml").unwrap();
+    tar.into_inner().unwrap().finish().unwrap();
+
+    let imported = Profiles::new(dir.path()).import(&archive, None).unwrap();
+    assert_eq!(imported.name, "work");
+    assert_eq!(imported.notes, ["left out work/SOUL.md: not a regular file"]);
 }

@@ -6,6 +6,7 @@ mod archives;
 mod backup;
 mod config;
 mod env;
+mod insights;
 #[cfg(feature = "gateway")]
 mod journal;
 mod model;

@@ -24,8 +24,10 @@ impl Home {
         Ok(())
     }
 
-    /// Erases a guest's notes with their history, their conversations and jobs, what waits to be sent for
-    /// them, and what the memory provider holds. Returns whether they had notes or conversations.
+    /// Erases a guest's notes with their history, their conversations, jobs and API tokens, the
+    /// API's copies of what they said, what waits to be sent for them, and what the memory provider
+    /// holds. Returns whether the home held anything of theirs. Their pairing stays, and so does
+    /// the gateway's record of their chats' ids and names.
     ///
     /// The home is cleared first, so a provider that is down leaves only its own part to do.
     pub async fn forget_user(&self, user: &UserId) -> Result<bool, HomeError> {

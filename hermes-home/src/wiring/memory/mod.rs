@@ -47,6 +47,35 @@ const PROVIDERS: &[(&str, Option<(&str, &str)>)] = &[
     ("supermemory", Some(("SUPERMEMORY_API_KEY", "SUPERMEMORY_BASE_URL"))),
 ];
 
+/// A memory provider that can be chosen.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct MemoryOffer {
+    /// Its value for `memory.provider`.
+    pub name: String,
+    /// Whether it is a service, with a key and an address.
+    pub is_service: bool,
+}
+
+/// A change of memory provider. Whatever is `None` stays as it is configured.
+#[derive(Clone, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct MemoryChoice {
+    /// The provider, such as `mem0`.
+    pub provider: String,
+    /// The service's API key.
+    pub key: Option<Secret>,
+    /// The service's address.
+    pub base_url: Option<String>,
+}
+
+impl MemoryChoice {
+    /// This provider, with the key and the address that it has now.
+    pub fn new(provider: impl Into<String>) -> Self {
+        Self { provider: provider.into(), key: None, base_url: None }
+    }
+}
+
 pub(super) async fn apply(
     home: &Home,
     options: &RunOptions,
@@ -141,19 +170,22 @@ impl Home {
         Ok(Some(format!("{} answers; {pending} writes are waiting", memory.provider().name())))
     }
 
-    /// The values of `memory.provider`, each with whether it is a service with a key and an address.
-    pub fn memory_providers() -> impl Iterator<Item = (&'static str, bool)> {
-        PROVIDERS.iter().map(|(name, variables)| (*name, variables.is_some()))
+    /// The memory providers that can be chosen.
+    pub fn memory_providers() -> Vec<MemoryOffer> {
+        PROVIDERS
+            .iter()
+            .map(|&(name, variables)| MemoryOffer {
+                name: name.into(),
+                is_service: variables.is_some(),
+            })
+            .collect()
     }
 
     /// Selects a memory provider, and saves its key and address in `.env`. Nothing is changed
     /// unless the provider can be set up with them.
-    pub fn set_memory_provider(
-        &self,
-        name: &str,
-        key: Option<&Secret>,
-        url: Option<&str>,
-    ) -> Result<(), HomeError> {
+    pub fn set_memory_provider(&self, choice: &MemoryChoice) -> Result<(), HomeError> {
+        let (name, key, url) =
+            (choice.provider.as_str(), choice.key.as_ref(), choice.base_url.as_deref());
         let given = match variables(name)? {
             Some((key_name, url_name)) => {
                 vec![(key_name, key.map(Secret::expose)), (url_name, url)]

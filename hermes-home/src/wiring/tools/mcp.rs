@@ -25,7 +25,33 @@ pub struct McpEntry {
     pub enabled: bool,
 }
 
-/// Where a new MCP server is, for [`Home::add_mcp_server`].
+/// The argument of [`Home::add_mcp_server`].
+#[derive(Clone, PartialEq)]
+#[non_exhaustive]
+pub struct NewMcpServer {
+    /// Its name: 1 to 40 letters, digits, `_` and `-`.
+    pub name: String,
+    /// Where it is.
+    pub endpoint: McpEndpoint,
+    /// A program's variables, or a URL's headers.
+    pub values: Vec<(String, String)>,
+}
+
+impl NewMcpServer {
+    /// A server with no variables or headers.
+    pub fn new(name: impl Into<String>, endpoint: McpEndpoint) -> Self {
+        Self { name: name.into(), endpoint, values: Vec::new() }
+    }
+}
+
+/// The other fields may hold credentials, so they are left out.
+impl std::fmt::Debug for NewMcpServer {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct("NewMcpServer").field("name", &self.name).finish_non_exhaustive()
+    }
+}
+
+/// Where a [`NewMcpServer`] is.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum McpEndpoint {
@@ -153,14 +179,10 @@ impl Home {
         names(self)?.into_iter().map(entry).collect()
     }
 
-    /// Adds a server to the config. `values` are a program's variables or a URL's headers. Those that
-    /// look like credentials go to `.env`, and the config refers to them.
-    pub fn add_mcp_server(
-        &self,
-        name: &str,
-        endpoint: &McpEndpoint,
-        values: &[(String, String)],
-    ) -> Result<(), HomeError> {
+    /// Adds a server to the config. Those of its `values` that look like credentials go to `.env`,
+    /// and the config refers to them.
+    pub fn add_mcp_server(&self, server: &NewMcpServer) -> Result<(), HomeError> {
+        let (name, endpoint, values) = (server.name.as_str(), &server.endpoint, &server.values);
         let is_plain = |c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-';
         if !(1..=40).contains(&name.len()) || !name.chars().all(is_plain) {
             return Err(HomeError::invalid(

@@ -10,7 +10,7 @@ mod web;
 use hermes_core::AgentBuilder;
 
 use crate::{Check, Home, HomeError, RunOptions};
-pub use mcp::{McpEndpoint, McpEntry};
+pub use mcp::{McpEndpoint, McpEntry, NewMcpServer};
 pub use toolsets::Toolset;
 
 pub(super) const KEYS: &[&str] = &[

@@ -71,6 +71,7 @@ impl Jobs {
 
     /// Lists the platforms that a job can name, besides the one that it is made on, and whether
     /// each is set up. Without a list, a wrong name shows only when a job runs.
+    #[doc(hidden)]
     pub fn with_platforms(self, all: impl IntoIterator<Item = (impl Into<String>, bool)>) -> Self {
         let all = all.into_iter().map(|(name, is_set_up)| (name.into(), is_set_up));
         Self { platforms: Some(Arc::new(all.collect())), ..self }
@@ -78,6 +79,7 @@ impl Jobs {
 
     /// Declares that runs cannot search the web. [`warnings`](Self::warnings) then says so for a
     /// job that seems to need it, with `fix`.
+    #[doc(hidden)]
     pub fn without_web_search(self, fix: impl Into<String>) -> Self {
         Self { search_advice: Some(fix.into().into()), ..self }
     }

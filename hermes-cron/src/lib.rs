@@ -58,7 +58,7 @@ pub use scheduler::Scheduler;
 pub use spec::JobSpec;
 #[cfg(feature = "postgres")]
 pub use store::PostgresJobs;
-pub use store::{Commit, InMemoryJobs, JobFiles, JobStore, RunQuery, StoredJob, copy_jobs};
+pub use store::{Commit, InMemoryJobs, JobFiles, JobStore, RunQuery, StoredJob};
 pub use time::LocalTime;
 
 /// Locks a mutex whose data stays valid even if a holder panicked.

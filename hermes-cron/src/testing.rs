@@ -8,7 +8,7 @@ use futures::future::join_all;
 use hermes_core::types::Scope;
 use serde_json::json;
 
-use crate::{Commit, InMemoryJobs, Job, JobStore, Run, RunQuery, RunStatus, StoredJob, copy_jobs};
+use crate::{Commit, InMemoryJobs, Job, JobStore, Run, RunQuery, RunStatus, StoredJob};
 
 const ALL: &Scope = &Scope::Shared;
 
@@ -177,8 +177,32 @@ async fn everything_can_be_copied(store: &dyn JobStore) {
     let finished = finished.with_runs([run(&job("finished", None), 9, Some("done"))]);
     assert!(store.commit(finished).await.unwrap());
     let (before, copy) = (contents(store).await, InMemoryJobs::new());
-    assert_eq!(copy_jobs(store, &copy).await.unwrap(), (before.0.len(), before.1.len()));
+    assert_eq!(copy_jobs(store, &copy).await, (before.0.len(), before.1.len()));
     assert_eq!(contents(&copy).await, before);
-    copy_jobs(&copy, store).await.unwrap();
+    copy_jobs(&copy, store).await;
     assert_eq!(contents(store).await, before);
+}
+
+/// Copies every job, run and output over what `to` has, and returns how many jobs and runs that were.
+async fn copy_jobs(from: &dyn JobStore, to: &dyn JobStore) -> (usize, usize) {
+    let jobs = from.list(ALL).await.unwrap();
+    let mut ids: Vec<_> = jobs.iter().map(|stored| stored.job.id.clone()).collect();
+    let runs = from.runs(ALL, &RunQuery::default()).await.unwrap();
+    for run in &runs {
+        if !ids.contains(&run.job_id) {
+            ids.push(run.job_id.clone());
+        }
+    }
+    for (index, id) in ids.into_iter().enumerate() {
+        let present = to.get(ALL, &id).await.unwrap();
+        let commit = Commit {
+            expected: present.as_ref().map(|stored| stored.revision),
+            job: jobs.get(index).cloned().or(present).map(|stored| stored.job),
+            runs: runs_of(from, &id).await,
+            keep_runs: None,
+            id,
+        };
+        assert!(to.commit(commit).await.unwrap(), "a current commit was refused");
+    }
+    (jobs.len(), runs.len())
 }

@@ -8,6 +8,7 @@ use crate::{HomeError, HomeErrorKind};
 /// The owner's session with this id or title, or, given neither, their latest one from `source`.
 ///
 /// An id also finds a guest's session, which has to be resumed as that [user](SessionInfo::user).
+#[doc(hidden)]
 pub async fn find_session(
     store: &dyn SessionStore,
     reference: Option<&str>,

@@ -50,12 +50,12 @@ impl Env {
     }
 
     /// The variables of the process, by name, including any that `.env` hides.
-    pub fn in_process(&self) -> impl Iterator<Item = (&str, &str)> {
+    pub(crate) fn in_process(&self) -> impl Iterator<Item = (&str, &str)> {
         self.process.iter().map(|(name, value)| (name.as_str(), value.as_str()))
     }
 
     /// Replaces each `${NAME}`. One that is not set stays as it is.
-    pub fn expand(&self, text: &str) -> String {
+    pub(crate) fn expand(&self, text: &str) -> String {
         substitute(text, |name| self.lookup(name).map(str::to_owned))
     }
 

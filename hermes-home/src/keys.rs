@@ -36,6 +36,7 @@ enum When {
 /// What this program does with a config key.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
+#[doc(hidden)]
 pub enum KeyUse {
     /// It acts on it, or on keys below it.
     Used,

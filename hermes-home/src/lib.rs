@@ -73,8 +73,6 @@ pub use keys::KeyUse;
 pub use options::RunOptions;
 pub use profiles::{Imported, NewProfile, Profiles};
 pub use setup::{ModelChoice, Offer};
-#[cfg(feature = "api")]
-pub use wiring::ApiServer;
 #[cfg(feature = "dashboard")]
 pub use wiring::{DashboardServer, DashboardStatus};
 #[cfg(feature = "evolve")]

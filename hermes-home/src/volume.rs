@@ -10,6 +10,7 @@ const VARIABLES: &[&str] = &["container", "KUBERNETES_SERVICE_HOST"];
 
 impl Home {
     /// A warning, if this is a container and the home is not on a volume.
+    #[doc(hidden)]
     pub fn volume_warning(&self) -> Option<String> {
         let in_container = MARKERS.iter().any(|marker| Path::new(marker).exists())
             || VARIABLES.iter().any(|name| self.env().get(name).is_some());

@@ -18,7 +18,7 @@ pub use memory::InMemoryJobs;
 #[cfg(feature = "postgres")]
 pub use postgres::PostgresJobs;
 
-use crate::{CronError, CronErrorKind, Job, Run};
+use crate::{CronError, Job, Run};
 
 /// Keeps jobs, and their runs with the output.
 ///
@@ -161,36 +161,4 @@ impl RunQuery {
     pub fn outputs_of(job: impl Into<String>) -> Self {
         Self { job: Some(job.into()), with_output: true, ..Self::default() }
     }
-}
-
-/// Copies every job, run and output, and returns how many jobs and runs that were. What `to` has
-/// under the same ids is replaced, so a copy that broke off can be repeated.
-pub async fn copy_jobs(
-    from: &dyn JobStore,
-    to: &dyn JobStore,
-) -> Result<(usize, usize), CronError> {
-    let all = Scope::Shared;
-    let jobs = from.list(&all).await?;
-    let mut ids: Vec<_> = jobs.iter().map(|stored| stored.job.id.clone()).collect();
-    let runs = from.runs(&all, &RunQuery::default()).await?;
-    for run in &runs {
-        if !ids.contains(&run.job_id) {
-            ids.push(run.job_id.clone());
-        }
-    }
-    for (index, id) in ids.into_iter().enumerate() {
-        let present = to.get(&all, &id).await?;
-        let commit = Commit {
-            expected: present.as_ref().map(|stored| stored.revision),
-            job: jobs.get(index).cloned().or(present).map(|stored| stored.job),
-            runs: from.runs(&all, &RunQuery::outputs_of(&id)).await?,
-            keep_runs: None,
-            id: id.clone(),
-        };
-        if !to.commit(commit).await? {
-            let message = format!("job {id} changed while it was copied; stop the scheduler first");
-            return Err(CronError::new(CronErrorKind::Conflict, message));
-        }
-    }
-    Ok((jobs.len(), runs.len()))
 }

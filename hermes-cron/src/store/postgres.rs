@@ -48,6 +48,7 @@ impl PostgresJobs {
     }
 
     /// Copies every job, with its runs and their output, from or to `files`.
+    #[doc(hidden)]
     pub async fn transfer(
         &self,
         files: &dyn JobStore,

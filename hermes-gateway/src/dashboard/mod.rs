@@ -66,6 +66,7 @@ impl Dashboard {
     }
 
     /// A password of 160 random bits.
+    #[doc(hidden)]
     pub fn random_password() -> Result<Secret, GatewayError> {
         api::random_id("").map(Secret::from)
     }

@@ -184,12 +184,14 @@ impl Pairings {
     }
 
     /// All that is stored, by the name of its file. Empty files are left out.
+    #[doc(hidden)]
     pub async fn export(&self) -> Result<BTreeMap<String, Value>, GatewayError> {
         let documents = self.place.read("").await?.into_iter().filter(|(_, all)| !all.is_empty());
         Ok(documents.map(|(name, document)| (name, document.into())).collect())
     }
 
     /// Stores what [`export`](Self::export) gave, in place of the files of the same names.
+    #[doc(hidden)]
     pub async fn import(&self, files: BTreeMap<String, Value>) -> Result<(), GatewayError> {
         let checked = files.into_iter().map(|(name, value)| match value {
             Value::Object(document) if is_document(&name) => Ok((name, document)),

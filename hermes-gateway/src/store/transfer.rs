@@ -12,6 +12,7 @@ use crate::Pairings;
 
 impl PostgresGatewayStore {
     /// Copies the pairings, and every record but the leases, from or to those of a home.
+    #[doc(hidden)]
     pub async fn transfer(
         &self,
         records: &dyn GatewayStore,

@@ -12,6 +12,7 @@ const TEXT: &[&str] =
 
 /// What `text` means as the value of `key`: a list or section if it is in brackets, a switch or a
 /// plainly written number if it looks like one, and otherwise text. Quotes force text.
+#[doc(hidden)]
 pub fn parse_value(key: &str, text: &str) -> Result<Value, HomeError> {
     if text.starts_with(['[', '{'])
         || text.len() > 1 && text.starts_with('"') && text.ends_with('"')
@@ -36,6 +37,7 @@ pub fn parse_value(key: &str, text: &str) -> Result<Value, HomeError> {
 }
 
 /// `value` as YAML, without a final newline.
+#[doc(hidden)]
 pub fn to_yaml(value: &Value) -> String {
     let block = super::splice::block(value, 0);
     if block.is_empty() { super::splice::inline(value) } else { block.trim_end().into() }

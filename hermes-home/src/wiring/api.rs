@@ -25,7 +25,7 @@ pub(super) const KEYS: &[&str] = &[
 ];
 
 /// The HTTP API of a home, with its socket bound.
-pub struct ApiServer {
+pub(crate) struct ApiServer {
     api: Api,
     agents: Arc<InUse>,
     listener: TcpListener,
@@ -63,13 +63,13 @@ impl fmt::Debug for ApiServer {
 
 impl ApiServer {
     /// Where it listens.
-    pub fn address(&self) -> SocketAddr {
+    pub(crate) fn address(&self) -> SocketAddr {
         self.address
     }
 
     /// Answers requests until `stop` ends, lets turns and background work finish, and closes the
     /// agent's workspaces.
-    pub async fn serve(
+    pub(crate) async fn serve(
         self,
         stop: impl Future<Output = ()> + Send + 'static,
     ) -> Result<(), HomeError> {
@@ -135,7 +135,7 @@ impl Home {
     }
 
     /// Binds the API's socket, or gives `None` if the API is not [enabled](Self::api_is_enabled).
-    pub fn api_server(
+    pub(crate) fn api_server(
         &self,
         factory: Arc<dyn AgentFactory>,
         store: Arc<dyn GatewayStore>,

@@ -24,7 +24,7 @@ const PLATFORMS: &str = "telegram discord slack whatsapp signal matrix mattermos
 
 impl Home {
     /// Where this home keeps its jobs.
-    pub async fn job_store(&self) -> Result<Arc<dyn JobStore>, HomeError> {
+    pub(crate) async fn job_store(&self) -> Result<Arc<dyn JobStore>, HomeError> {
         super::storage::validate(self)?;
         #[cfg(feature = "postgres")]
         if let Some(database) = self.database()? {

@@ -50,6 +50,7 @@ impl DashboardServer {
     }
 
     /// The variable or the config key that holds its password.
+    #[doc(hidden)]
     pub fn password_name(&self) -> &str {
         self.password_name
     }

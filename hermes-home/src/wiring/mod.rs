@@ -37,7 +37,7 @@ use hermes_core::{Agent, AgentBuilder};
 use crate::{Check, Health, Home, HomeError, HomeErrorKind, RunOptions};
 
 #[cfg(feature = "api")]
-pub use api::ApiServer;
+pub(crate) use api::ApiServer;
 #[cfg(feature = "dashboard")]
 pub use dashboard::{DashboardServer, DashboardStatus};
 #[cfg(feature = "evolve")]

@@ -84,14 +84,6 @@ impl Home {
         self.gateway_builder().await?.build().map_err(HomeError::other)
     }
 
-    /// Sends what earlier commands could not, unless a gateway is there to do it.
-    pub async fn flush_outbox(&self) -> Result<(), HomeError> {
-        if stores::lease_life(self)?.is_some() || self.dir().gateway_status()?.running {
-            return Ok(());
-        }
-        self.gateway().await?.flush().await.map_err(HomeError::other)
-    }
-
     /// The same gateway before it is built, for adding channels of your own.
     pub async fn gateway_builder(&self) -> Result<GatewayBuilder, HomeError> {
         let builder = configure(self)?.store(self.gateway_store().await?);

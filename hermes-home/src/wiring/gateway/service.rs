@@ -19,7 +19,7 @@ pub struct GatewayService {
     jobs: Jobs,
     scheduler: Scheduler,
     #[cfg(feature = "api")]
-    api: Option<crate::ApiServer>,
+    api: Option<crate::wiring::ApiServer>,
     parts: Vec<String>,
     presence: Arc<Presence>,
 }
@@ -140,6 +140,7 @@ impl AgentFactory for Agents {
 
 impl GatewayService {
     /// A line about each part that will run.
+    #[doc(hidden)]
     pub fn parts(&self) -> &[String] {
         &self.parts
     }

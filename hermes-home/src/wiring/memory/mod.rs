@@ -162,6 +162,7 @@ impl Home {
     }
 
     /// Asks the configured memory provider a question, and says in a line that it answered.
+    #[doc(hidden)]
     pub async fn try_external_memory(&self) -> Result<Option<String>, HomeError> {
         let Some(memory) = self.external_memory()? else { return Ok(None) };
         let question = Prefetch::new(UserId::owner(), "check", "preferences");

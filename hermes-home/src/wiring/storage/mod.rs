@@ -25,6 +25,7 @@ impl Home {
     }
 
     /// Whether any conversation may have been stored. Asking makes no file.
+    #[doc(hidden)]
     pub fn may_have_sessions(&self) -> bool {
         self.uses_database() || self.dir().join("state.db").exists()
     }

@@ -68,3 +68,7 @@ impl From<std::io::Error> for GatewayError {
         Self::new(GatewayErrorKind::Unavailable, error.to_string())
     }
 }
+
+pub(crate) fn invalid(message: impl Into<String>) -> GatewayError {
+    GatewayError::new(GatewayErrorKind::Invalid, message)
+}

@@ -8,6 +8,7 @@ use std::time::{Duration, SystemTime};
 
 use hermes_core::{AgentFactory, SessionId, UserId};
 
+use crate::error::invalid;
 use crate::router::Router;
 use crate::{
     Access, Channel, Chat, GatewayError, GatewayErrorKind, GatewayStore, InMemoryGatewayStore,
@@ -259,8 +260,4 @@ impl fmt::Debug for GatewayBuilder {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("GatewayBuilder").finish_non_exhaustive()
     }
-}
-
-pub(crate) fn invalid(message: impl Into<String>) -> GatewayError {
-    GatewayError::new(GatewayErrorKind::Invalid, message)
 }

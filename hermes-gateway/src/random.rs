@@ -1,4 +1,4 @@
-//! Values that nobody can guess.
+//! Values that nobody can guess, and hashes.
 
 use ring::rand::{SecureRandom, SystemRandom};
 
@@ -19,4 +19,9 @@ pub(crate) fn id() -> Result<String, GatewayError> {
 
 pub(crate) fn hex(bytes: &[u8]) -> String {
     bytes.iter().map(|byte| format!("{byte:02x}")).collect()
+}
+
+/// In hex.
+pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
+    hex(ring::digest::digest(&ring::digest::SHA256, bytes.as_ref()).as_ref())
 }

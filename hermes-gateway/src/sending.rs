@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use crate::gateway::invalid;
+use crate::error::invalid;
 use crate::router::{Letter, keys, patiently};
 use crate::{Chat, Gateway, GatewayError, GatewayErrorKind, RecordQuery};
 

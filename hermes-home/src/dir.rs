@@ -7,6 +7,9 @@ use crate::config::MAX_CONFIG_BYTES;
 use crate::env::{self, MAX_ENV_BYTES};
 use crate::{ConfigEditor, HomeError};
 
+/// Held by the gateway that runs on a home.
+pub(crate) const GATEWAY_LOCK: &str = "gateway.lock";
+
 /// Where a home is. Nothing is read until it is asked for, so it also serves to repair one.
 ///
 /// Every change is made under a lock to what the file holds at that moment. A [`Home`](crate::Home)
@@ -41,6 +44,12 @@ impl HomeDir {
     /// The path of `.env`.
     pub fn env_file(&self) -> PathBuf {
         self.join(".env")
+    }
+
+    /// Whether some process holds the lock file of this name. Asking makes no file.
+    pub(crate) fn is_locked(&self, name: &str) -> Result<bool, HomeError> {
+        let lock = self.join(name);
+        Ok(lock.exists() && FileLock::try_acquire(lock).map_err(HomeError::file)?.is_none())
     }
 
     /// Makes several changes to `config.yaml`, all or none. A file that does not parse is left alone.

@@ -7,7 +7,7 @@ use http::{StatusCode, header};
 use super::Result;
 use super::builder::State;
 use super::error::ApiError;
-use super::records::sha256;
+use crate::random::sha256;
 
 /// With the owner's key, it names the guest whom a request is for.
 pub(super) const SESSION_KEY: &str = "x-hermes-session-key";

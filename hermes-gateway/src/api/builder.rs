@@ -13,9 +13,10 @@ use tower_http::cors::{AllowHeaders, AllowOrigin, CorsLayer};
 
 use super::metrics::Metrics;
 use super::native::about::Toolset;
-use super::records::sha256;
 use super::{Api, Tokens, dispatch};
-use crate::{GatewayError, GatewayErrorKind, GatewayStore};
+use crate::error::invalid;
+use crate::random::sha256;
+use crate::{GatewayError, GatewayStore};
 
 const SHORTEST_KEY: usize = 16;
 /// How many requests one process reads and answers at once.
@@ -151,10 +152,6 @@ impl ApiBuilder {
         }
         Ok(Api { state, router })
     }
-}
-
-fn invalid(message: String) -> GatewayError {
-    GatewayError::new(GatewayErrorKind::Invalid, message)
 }
 
 fn cors(origins: &[String]) -> Result<CorsLayer, GatewayError> {

@@ -6,9 +6,10 @@ use hermes_core::UserId;
 use hermes_core::memory::SessionInfo;
 use serde_json::json;
 
-use super::records::{encode, sha256};
+use super::records::encode;
 use super::run::Entry;
 use super::tokens;
+use crate::random::sha256;
 use crate::{Batch, GatewayError, GatewayStore, RecordQuery};
 
 fn of_user(user: &UserId) -> String {

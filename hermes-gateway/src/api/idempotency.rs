@@ -23,10 +23,11 @@ use serde_json::{Value, json};
 
 use super::call::Call;
 use super::error::ApiError;
-use super::records::{self, DAY, HEARTBEAT, LEASE, POLL, encode, sha256};
+use super::records::{self, DAY, HEARTBEAT, LEASE, POLL, encode};
 use super::reply::SESSION_ID;
 use super::route::Route;
 use super::{Result, erasure};
+use crate::random::sha256;
 use crate::{Batch, GatewayErrorKind, GatewayStore};
 
 pub(super) const REPLAYED: &str = "idempotent-replayed";

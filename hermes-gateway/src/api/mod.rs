@@ -41,11 +41,6 @@ pub use erasure::{forget_sessions, forget_user};
 pub use service::{Api, Body};
 pub use tokens::{Token, Tokens};
 #[cfg(feature = "dashboard")]
-pub(crate) use {
-    auth::SignedIn,
-    error::ApiError,
-    records::{random_id, sha256},
-    service::serve,
-};
+pub(crate) use {auth::SignedIn, error::ApiError, records::random_id};
 
 type Result<T, E = error::ApiError> = std::result::Result<T, E>;

@@ -56,10 +56,6 @@ pub(super) async fn commit_patiently(
     }
 }
 
-pub(crate) fn sha256(bytes: impl AsRef<[u8]>) -> String {
-    hex(ring::digest::digest(&ring::digest::SHA256, bytes.as_ref()).as_ref())
-}
-
 /// `prefix` and 160 random bits in hex.
 pub(crate) fn random_id(prefix: &str) -> Result<String, GatewayError> {
     Ok(format!("{prefix}{}", hex(&random::bytes::<20>()?)))

@@ -55,6 +55,16 @@ impl Api {
         listener: TcpListener,
         stop: impl Future<Output = ()> + Send + 'static,
     ) -> Result<(), GatewayError> {
+        self.serve_router(self.router.clone(), listener, stop).await
+    }
+
+    /// Like [`serve`](Self::serve), with a router that has this API behind it.
+    pub(crate) async fn serve_router(
+        &self,
+        router: Router,
+        listener: TcpListener,
+        stop: impl Future<Output = ()> + Send + 'static,
+    ) -> Result<(), GatewayError> {
         let stopping = CancellationToken::new();
         let closing = async {
             stop.await;
@@ -62,7 +72,7 @@ impl Api {
             self.shut_down().await;
             Ok(())
         };
-        let serving = serve(self.router.clone(), listener, stopping.clone().cancelled_owned());
+        let serving = serve(router, listener, stopping.clone().cancelled_owned());
         tokio::try_join!(serving, closing).map(drop)
     }
 
@@ -88,7 +98,7 @@ impl Api {
 }
 
 /// Serves until `stop` ends, and then for as long as open requests may take to be answered.
-pub(crate) async fn serve(
+async fn serve(
     router: Router,
     listener: TcpListener,
     stop: impl Future<Output = ()> + Send + 'static,

@@ -9,7 +9,8 @@ use hermes_core::types::Secret;
 use hermes_core::types::text::preview;
 use serde::{Deserialize, Serialize};
 
-use super::records::{self, sha256};
+use super::records;
+use crate::random::sha256;
 use crate::{Batch, GatewayError, GatewayErrorKind, GatewayStore, Record, RecordQuery};
 
 const KEYS: &str = "api/token/";

@@ -18,7 +18,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use tokio::time::Instant;
 
-use crate::api::{ApiError, SignedIn, random_id, sha256};
+use crate::api::{ApiError, SignedIn, random_id};
+use crate::random::sha256;
 use crate::{Batch, GatewayStore, lock};
 
 const LIFE: Duration = Duration::from_secs(7 * 24 * 3600);

@@ -18,7 +18,6 @@ use axum::routing::post;
 use bytes::Bytes;
 use hermes_core::types::{BoxError, Secret};
 use http::{Request, Response};
-use tokio_util::sync::CancellationToken;
 use tower_service::Service;
 
 use self::guard::Hosts;
@@ -77,15 +76,7 @@ impl Dashboard {
         listener: TcpListener,
         stop: impl Future<Output = ()> + Send + 'static,
     ) -> Result<(), GatewayError> {
-        let stopping = CancellationToken::new();
-        let closing = async {
-            stop.await;
-            stopping.cancel();
-            self.api.shut_down().await;
-            Ok(())
-        };
-        let serving = api::serve(self.router, listener, stopping.clone().cancelled_owned());
-        tokio::try_join!(serving, closing).map(drop)
+        self.api.serve_router(self.router, listener, stop).await
     }
 }
 

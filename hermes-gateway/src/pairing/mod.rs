@@ -265,6 +265,5 @@ fn fits(entry: &Value, code: &str) -> bool {
 }
 
 fn hash(salt: &[u8], code: &str) -> String {
-    let salted = [salt, code.as_bytes()].concat();
-    random::hex(ring::digest::digest(&ring::digest::SHA256, &salted).as_ref())
+    random::sha256([salt, code.as_bytes()].concat())
 }

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use super::leases::Lease;
 use super::{Letter, Router, commands, keys};
-use crate::gateway::invalid;
+use crate::error::invalid;
 use crate::{Batch, Chat, GatewayError, GatewayErrorKind, Incoming, Record, RecordQuery};
 
 /// In place of a count of failures.

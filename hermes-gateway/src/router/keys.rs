@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::gateway::invalid;
+use crate::error::invalid;
 use crate::{Chat, GatewayError, random};
 
 const MAX_ID_BYTES: usize = 96;
@@ -87,8 +87,7 @@ pub(super) fn received(chat: &Chat, delivery_id: &str) -> String {
 }
 
 pub(crate) fn reported(chat: &Chat, report: &str) -> String {
-    let digest = ring::digest::digest(&ring::digest::SHA256, report.as_bytes());
-    format!("reported/{}/{}", lane(chat), random::hex(digest.as_ref()))
+    format!("reported/{}/{}", lane(chat), random::sha256(report))
 }
 
 pub(super) fn flood_notice(chat: &Chat, sender: &str) -> String {

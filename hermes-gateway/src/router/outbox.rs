@@ -14,7 +14,7 @@ use serde_json::{Value, json};
 use super::leases::Lease;
 use super::retry::patiently;
 use super::{Router, keys};
-use crate::gateway::invalid;
+use crate::error::invalid;
 use crate::{
     Batch, Chat, File, Gateway, GatewayError, GatewayErrorKind, Incoming, Outgoing, Record,
     RecordQuery, random,

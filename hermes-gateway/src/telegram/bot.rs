@@ -10,7 +10,7 @@ use reqwest::{Client, RequestBuilder};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::gateway::invalid;
+use crate::error::invalid;
 use crate::{File, GatewayError, GatewayErrorKind};
 
 /// Longer than a long poll.

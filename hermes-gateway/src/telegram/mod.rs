@@ -18,7 +18,7 @@ use hermes_core::types::Secret;
 use serde_json::json;
 use tokio::sync::OnceCell;
 
-use crate::gateway::invalid;
+use crate::error::invalid;
 use crate::{Attachment, Channel, Chat, GatewayError, GatewayErrorKind, Inbox, Outgoing, Sent};
 use bot::{Bot, MAX_DOWNLOAD_BYTES};
 use receive::Webhook;

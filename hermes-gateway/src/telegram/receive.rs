@@ -18,7 +18,7 @@ use tokio::time::{Instant, sleep_until, timeout};
 
 use super::Telegram;
 use super::updates::{Me, Press, Update};
-use crate::gateway::invalid;
+use crate::error::invalid;
 use crate::{GatewayError, GatewayErrorKind, Inbox, lock};
 
 const POLL_SECONDS: u32 = 30;

@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 use super::bot::Refusal;
 use super::{Telegram, markup, pace};
-use crate::gateway::invalid;
+use crate::error::invalid;
 use crate::{Button, Chat, GatewayError, GatewayErrorKind, Outgoing};
 
 const MAX_PHOTO_BYTES: usize = 10_000_000;

@@ -3,10 +3,11 @@
 use std::fs;
 use std::path::Path;
 
-use hermes_files::{FileLock, create_private_dir, write_atomic};
+use hermes_files::{create_private_dir, write_atomic};
 
 use super::{DEFAULT, Profiles, valid_name};
 use crate::archive::{Format, copy_tree, is_transient, pack, unpack};
+use crate::dir::GATEWAY_LOCK;
 use crate::{ConfigEditor, Copied, Home, HomeDir, HomeError, HomeErrorKind};
 
 const RESERVED: &[&str] = &["hermes", DEFAULT, "test", "tmp", "root", "sudo"];
@@ -177,8 +178,7 @@ impl Profiles {
         if dir == self.root {
             return Err(HomeError::invalid("the default profile cannot be renamed or deleted"));
         }
-        let lock = dir.join("gateway.lock");
-        if lock.exists() && FileLock::try_acquire(lock).map_err(HomeError::file)?.is_none() {
+        if dir.is_locked(GATEWAY_LOCK)? {
             let message = format!("the gateway of `{name}` is running; stop it first");
             return Err(HomeError::new(HomeErrorKind::Conflict, message));
         }

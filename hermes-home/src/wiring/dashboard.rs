@@ -70,8 +70,7 @@ impl DashboardServer {
 impl HomeDir {
     /// The dashboard that is running on this home, if one is.
     pub fn dashboard_status(&self) -> Result<Option<DashboardStatus>, HomeError> {
-        let lock = self.join(LOCK_FILE);
-        if !lock.exists() || FileLock::try_acquire(lock).map_err(HomeError::file)?.is_some() {
+        if !self.is_locked(LOCK_FILE)? {
             return Ok(None);
         }
         let file = self.join(STATUS_FILE);

@@ -13,9 +13,9 @@ use super::stored::StoredResponse;
 use crate::api::Result;
 use crate::api::call::{Call, Json};
 use crate::api::error::ApiError;
-use crate::api::records::sha256;
 use crate::api::reply::{Deleted, Events, OfRun, Streamable};
 use crate::api::run::{self, Client, Place, Running};
+use crate::random::sha256;
 
 /// OpenAI's other fields, such as `tools` and `temperature`, are accepted and have no effect.
 #[derive(Deserialize, JsonSchema)]

@@ -11,6 +11,7 @@ use crate::api::call::Call;
 use crate::api::error::ApiError;
 use crate::api::idempotency::Effects;
 use crate::api::records::{self, LEASE};
+use crate::random::sha256;
 use crate::{Batch, GatewayErrorKind};
 
 /// The source of the API's sessions, as in the original.
@@ -44,7 +45,7 @@ pub(in crate::api) struct Mark {
 }
 
 fn digest(message: &Message) -> String {
-    records::sha256(format!("{}\n{}", message.role.as_str(), message.text()))
+    sha256(format!("{}\n{}", message.role.as_str(), message.text()))
 }
 
 impl Mark {

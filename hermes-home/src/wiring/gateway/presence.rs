@@ -11,9 +11,9 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use crate::dir::GATEWAY_LOCK;
 use crate::{Home, HomeDir, HomeError, HomeErrorKind};
 
-const LOCK: &str = "gateway.lock";
 const PID: &str = "gateway.pid";
 const STATE: &str = "gateway_state.json";
 const MAX_FILE_BYTES: u64 = 1 << 20;
@@ -52,9 +52,7 @@ pub struct PlatformStatus {
 impl HomeDir {
     /// Whether this home's gateway runs, and how it is. Asking makes no file.
     pub fn gateway_status(&self) -> Result<GatewayStatus, HomeError> {
-        let lock = self.join(LOCK);
-        let running =
-            lock.exists() && FileLock::try_acquire(lock).map_err(HomeError::file)?.is_none();
+        let running = self.is_locked(GATEWAY_LOCK)?;
         let read = |name| -> Value {
             let text = crate::dir::read(&self.join(name), MAX_FILE_BYTES).unwrap_or_default();
             serde_json::from_str(text.as_str()).unwrap_or_default()
@@ -140,7 +138,7 @@ impl Presence {
         is_replica: bool,
     ) -> Result<Self, HomeError> {
         let dir = home.dir().clone();
-        let lock = acquire(dir.join(LOCK))?;
+        let lock = acquire(dir.join(GATEWAY_LOCK))?;
         if lock.is_none() && !is_replica {
             let process = dir
                 .gateway_status()?

@@ -18,6 +18,7 @@ use hermes_postgres::{
 use hermes_types::{BoxError, Scope, Secret};
 
 use super::VARIABLE;
+use crate::dir::GATEWAY_LOCK;
 use crate::{Check, Health, Home, HomeError, HomeErrorKind};
 
 /// The database that a home shares with its reloaded copies, for as long as the settings stay.
@@ -111,10 +112,7 @@ impl Home {
         transfer: &mut Transfer,
     ) -> Result<(), HomeError> {
         // Replicas take no such lock.
-        let lock = self.dir().join("gateway.lock");
-        if lock.exists()
-            && hermes_files::FileLock::try_acquire(lock).map_err(HomeError::file)?.is_none()
-        {
+        if self.dir().is_locked(GATEWAY_LOCK)? {
             let message = "the gateway is writing to this home's files; stop it first";
             return Err(HomeError::new(HomeErrorKind::Conflict, message));
         }

@@ -19,8 +19,8 @@ impl HomeDir {
     /// Restores a backup, ours or the original's. Files that it does not hold are left alone.
     ///
     /// Nothing changes until the whole archive has been read. If it would replace any file, that is
-    /// [`AlreadyExists`](HomeErrorKind::AlreadyExists) unless `replace` is set; the replaced files are
-    /// then kept below `backups/`.
+    /// [`AlreadyExists`](HomeErrorKind::AlreadyExists) unless `replace` is set; the replaced files
+    /// are then kept below `backups/`.
     pub fn import(&self, archive: impl AsRef<Path>, replace: bool) -> Result<Copied, HomeError> {
         let mut unpacked = unpack(archive.as_ref(), self.path())?;
         let source = unpacked.path();

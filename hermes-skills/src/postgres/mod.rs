@@ -21,7 +21,8 @@ use crate::{
 type Result<T, E = SkillError> = std::result::Result<T, E>;
 
 /// The library itself is the rows whose `snapshot` is empty. A set of files never changes, so
-/// snapshots share it.
+/// snapshots share it. `manifest` holds the result of `Manifest::parse`, so a parser that reads a
+/// skill differently needs a step here that has the old rows parsed again.
 const SCHEMA: Schema = Schema {
     name: "skills",
     steps: &["

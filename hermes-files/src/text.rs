@@ -88,15 +88,24 @@ pub fn decode(bytes: &[u8]) -> Text {
     };
     let crlf_lines = verbatim.matches("\r\n").count();
     let crlf = crlf_lines > 0 && crlf_lines * 2 > verbatim.matches('\n').count();
-    let line_end = if verbatim.contains('\n') { "\r\n" } else { "\r" };
-    let normalized = verbatim.contains(line_end).then(|| verbatim.replace(line_end, "\n"));
+    let normalized = verbatim.contains('\r').then(|| with_line_feeds(&verbatim));
     Text { verbatim, normalized, format: TextFormat { encoding, bom, crlf }, guessed }
+}
+
+/// A lone CR ends a line only in a text that has no LF. Converting a file twice leaves CR CR LF.
+fn with_line_feeds(text: &str) -> String {
+    if text.contains('\n') {
+        text.split('\n').map(|line| line.trim_end_matches('\r')).collect::<Vec<_>>().join("\n")
+    } else {
+        text.replace('\r', "\n")
+    }
 }
 
 impl TextFormat {
     /// Encodes `text` the way the file was saved, line endings included.
     ///
-    /// Text that Windows-1252 cannot hold is written as UTF-8, so that nothing is lost.
+    /// Text that would not read back from Windows-1252 is written as UTF-8, and UTF-16 that would
+    /// not be recognised gets a byte-order mark, so that nothing is lost.
     pub fn encode(&self, text: &str) -> Vec<u8> {
         if self.crlf {
             self.encode_verbatim(&text.replace("\r\n", "\n").replace('\n', "\r\n"))
@@ -109,14 +118,17 @@ impl TextFormat {
     pub fn encode_verbatim(&self, text: &str) -> Vec<u8> {
         let mark = if self.bom { "\u{FEFF}" } else { "" };
         let units = || mark.encode_utf16().chain(text.encode_utf16());
-        match self.encoding {
-            Encoding::Utf8 => [mark, text].concat().into_bytes(),
+        let bytes: Vec<u8> = match self.encoding {
+            Encoding::Utf8 => return [mark, text].concat().into_bytes(),
             Encoding::Utf16Le => units().flat_map(u16::to_le_bytes).collect(),
             Encoding::Utf16Be => units().flat_map(u16::to_be_bytes).collect(),
-            Encoding::Windows1252 => {
-                let bytes: Option<Vec<u8>> = text.chars().map(to_windows_1252).collect();
-                bytes.unwrap_or_else(|| text.into())
-            }
+            Encoding::Windows1252 => text.chars().filter_map(to_windows_1252).collect(),
+        };
+        match self.encoding {
+            _ if decode(&bytes).verbatim == text => bytes,
+            Encoding::Windows1252 => text.into(),
+            _ if self.bom => bytes,
+            _ => Self { bom: true, ..*self }.encode_verbatim(text),
         }
     }
 }

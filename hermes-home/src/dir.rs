@@ -97,6 +97,10 @@ fn update<T>(
 ) -> Result<T, HomeError> {
     let _lock = FileLock::beside(file).map_err(HomeError::file)?;
     let old = read(file, max_bytes)?;
+    if old.as_str().contains('\0') {
+        let problem = format!("{} is not a text file; restore it or move it away", file.display());
+        return Err(HomeError::invalid_input(problem));
+    }
     let (new, result) = change(old.as_str())?;
     if new != old.as_str() {
         let bytes = old.format().encode(&new);

@@ -190,6 +190,17 @@ pub(crate) fn rewrite(text: &str, name: &str, value: Option<&str>) -> Result<Str
         }
     }
     earlier.for_each(|assignment| result.replace_range(assignment.lines.clone(), ""));
+
+    // A quote that an earlier line left open may be closed by what was written.
+    let split = |found: Vec<Assignment<'_>>| -> (Vec<_>, Vec<_>) {
+        found.into_iter().map(|it| (it.name.to_owned(), it.value)).partition(|it| it.0 == name)
+    };
+    let ((own, others), (_, others_before)) = (split(assignments(&result).0), split(found));
+    if others != others_before || !own.iter().map(|it| it.1.as_str()).eq(value) {
+        return Err(HomeError::invalid_input(format!(
+            "cannot change `{name}` in .env without changing another line; close the quote that is open there"
+        )));
+    }
     Ok(result)
 }
 

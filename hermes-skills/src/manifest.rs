@@ -1,5 +1,6 @@
 //! Reading the front matter of `SKILL.md`, as people really write it.
 
+use std::collections::HashSet;
 use std::ops::Range;
 
 use gray_matter::engine::{Engine, YAML};
@@ -205,13 +206,19 @@ fn check_cost(block: &str) -> Result<(), (usize, String)> {
     if block.len() > MAX_FRONT_MATTER {
         return Err((1, "the front matter is over 64 KiB".into()));
     }
-    let has_anchor = block.split('&').skip(1).any(|rest| !rest.starts_with(char::is_whitespace));
+    // The first letters are enough to tell most emphasis from an alias.
+    let anchors: HashSet<_> =
+        block.match_indices('&').map(|(at, _)| block[at + 1..].chars().next()).collect();
     let (mut expanded, mut brackets) = (block.len(), 0_usize);
     for (index, line) in block.lines().enumerate() {
         let (mut previous, mut nesting) = (' ', 0);
-        for c in line.chars() {
+        for (at, c) in line.char_indices() {
+            let names_anchor = || {
+                let first = line[at + 1..].chars().next().filter(|c| !matches!(c, ' ' | '\t'));
+                first.is_some() && anchors.contains(&first)
+            };
             match c {
-                '*' if has_anchor && !previous.is_alphanumeric() => {
+                '*' if !previous.is_alphanumeric() && names_anchor() => {
                     expanded = expanded.saturating_mul(2);
                 }
                 '[' | '{' => brackets += 1,
@@ -292,7 +299,20 @@ pub fn compose_skill(name: &str, description: &str, body: &str) -> String {
     let is_word = name.starts_with(|c: char| c.is_ascii_lowercase())
         && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
         && !["null", "true", "false", "yes", "no", "on", "off"].contains(&name);
-    let name = if is_word { name.to_owned() } else { Value::from(name).to_string() };
-    let description = Value::from(one_line(description));
+    let name = if is_word { name.to_owned() } else { quoted(name) };
+    let description = quoted(&one_line(description));
     format!("---\nname: {name}\ndescription: {description}\n---\n\n{}\n", body.trim())
+}
+
+/// `text` as a YAML string. Where even that would be refused, every mark in it is escaped.
+fn quoted(text: &str) -> String {
+    let quoted = Value::from(text).to_string();
+    if yaml(&format!("name: name\ndescription: {quoted}\n")).is_ok() {
+        return quoted;
+    }
+    let escape = |c: char| match c.is_alphanumeric() || c == ' ' {
+        true => c.to_string(),
+        false => format!("\\U{:08X}", u32::from(c)),
+    };
+    format!("\"{}\"", text.chars().map(escape).collect::<String>())
 }

@@ -5,11 +5,16 @@ use std::collections::HashSet;
 const DELIMITER: &str = "\n§\n";
 
 pub(super) fn is_delimiter(line: &str) -> bool {
-    line.trim() == "§"
+    trim(line) == "§"
+}
+
+fn trim(text: &str) -> &str {
+    text.trim_matches(|c: char| c.is_whitespace() || c == '\u{FEFF}')
 }
 
 /// The entries of `text`: trimmed, without empty ones and without repeats.
 pub(super) fn parse(text: &str) -> Vec<String> {
+    let text = tidy(text);
     let lines: Vec<&str> = text.lines().collect();
     let entries = lines.split(|line| is_delimiter(line)).map(|lines| tidy(&lines.join("\n")));
     let mut seen = HashSet::new();
@@ -18,8 +23,7 @@ pub(super) fn parse(text: &str) -> Vec<String> {
 
 /// One entry as it reads back from a file.
 pub(super) fn tidy(entry: &str) -> String {
-    let entry = entry.trim_matches(|c: char| c.is_whitespace() || c == '\u{FEFF}');
-    entry.replace("\r\n", "\n").replace('\r', "\n")
+    trim(entry).replace("\r\n", "\n").replace('\r', "\n")
 }
 
 pub(super) fn join(entries: &[String]) -> String {

@@ -80,3 +80,10 @@ proptest! {
         prop_assert_eq!((manifest.name, manifest.description, manifest.flaw), (name, about, None));
     }
 }
+
+#[test]
+fn an_ampersand_and_much_emphasis_are_not_aliases() {
+    let about = "R&D ".to_owned() + &"**notes** ".repeat(20);
+    let manifest = Manifest::parse(&format!("---\ndescription: {about}\n---\n"), "folder");
+    assert_eq!((manifest.description.as_str(), manifest.flaw), (about.trim(), None));
+}

@@ -11,7 +11,7 @@ use serde_json::{Value, json};
 
 use crate::support::{Run, Sandbox, said};
 
-const KEY: &str = "the-owners-key-0123456789";
+pub(crate) const KEY: &str = "the-owners-key-0123456789";
 const NO_LEARNING: &str = "skills:\n  creation_nudge_interval: 0\n";
 
 /// Acts on the user's message, if it is one of a few.
@@ -45,13 +45,13 @@ fn home(model: &ModelServer) -> Sandbox {
     sandbox
 }
 
-struct Gateway {
+pub(crate) struct Gateway {
     process: Child,
     address: String,
 }
 
 impl Gateway {
-    fn start(sandbox: &Sandbox) -> Self {
+    pub(crate) fn start(sandbox: &Sandbox) -> Self {
         let mut process = sandbox.command(&["gateway", "run"]).spawn().unwrap();
         let mut lines =
             BufReader::new(process.stderr.take().unwrap()).lines().map_while(Result::ok);
@@ -60,7 +60,7 @@ impl Gateway {
         Self { process, address: address.expect("the gateway names its address") }
     }
 
-    fn send(&self, token: &str, request: &str, body: Value) -> (u16, Value) {
+    pub(crate) fn send(&self, token: &str, request: &str, body: Value) -> (u16, Value) {
         let (mut socket, body) = (TcpStream::connect(&self.address).unwrap(), body.to_string());
         let head = format!("Authorization: Bearer {token}\r\nContent-Length: {}", body.len());
         socket.write_all(format!("{request} HTTP/1.0\r\n{head}\r\n\r\n{body}").as_bytes()).unwrap();

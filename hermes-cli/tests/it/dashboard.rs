@@ -10,13 +10,13 @@ use crate::support::{Run, Sandbox, said};
 
 const MARKUP: &str = r#"<img src="x" onerror="document.title=1"><b>bold</b>"#;
 
-struct Running {
+pub(crate) struct Running {
     child: Child,
     address: String,
 }
 
 impl Running {
-    fn start(sandbox: &Sandbox) -> Self {
+    pub(crate) fn start(sandbox: &Sandbox) -> Self {
         let mut child =
             sandbox.command(&["dashboard", "--port", "0", "--no-open"]).spawn().unwrap();
         let mut line = String::new();

@@ -76,7 +76,7 @@ fn the_official_mcp_client_completes_its_main_flow() {
 }
 
 /// The other end of the binary's standard streams.
-struct Peer {
+pub(crate) struct Peer {
     child: Child,
     lines: Lines<BufReader<ChildStdout>>,
     /// What came before the last answer.
@@ -84,7 +84,7 @@ struct Peer {
 }
 
 impl Peer {
-    fn start(sandbox: &Sandbox, args: &[&str]) -> Self {
+    pub(crate) fn start(sandbox: &Sandbox, args: &[&str]) -> Self {
         let mut child = sandbox.command(args).stdin(Stdio::piped()).spawn().unwrap();
         let lines = BufReader::new(child.stdout.take().unwrap()).lines();
         Self { child, lines, before: Vec::new() }
@@ -115,7 +115,7 @@ impl Peer {
         );
     }
 
-    fn notify(&mut self, method: &str, params: Value) {
+    pub(crate) fn notify(&mut self, method: &str, params: Value) {
         self.write(json!({"jsonrpc": "2.0", "method": method, "params": params}).to_string());
     }
 
@@ -133,7 +133,7 @@ impl Peer {
         self.until(|message| message.get("method").is_none())
     }
 
-    fn call(&mut self, method: &str, params: Value) -> Value {
+    pub(crate) fn call(&mut self, method: &str, params: Value) -> Value {
         self.send(method, params);
         self.answer()
     }

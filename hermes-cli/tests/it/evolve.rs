@@ -10,8 +10,9 @@ use serde_json::{Value, json};
 
 use crate::support::{Run, Sandbox, said, wait_until};
 
-const WEAK: &str = "---\nname: echo\ndescription: Repeat a word.\n---\n\nRepeat the user's word.\n";
-const RULE: &str = "Repeat the user's word in capitals.";
+pub(crate) const WEAK: &str =
+    "---\nname: echo\ndescription: Repeat a word.\n---\n\nRepeat the user's word.\n";
+pub(crate) const RULE: &str = "Repeat the user's word in capitals.";
 const SKILL: &str = "skills/echo/SKILL.md";
 const EVOLVE: [&str; 7] = ["evolve", "echo", "--eval", "set.jsonl", "--metric", "exact", "--yes"];
 
@@ -19,7 +20,7 @@ fn strong() -> String {
     WEAK.replace("Repeat the user's word.", RULE)
 }
 
-fn answer(request: &Value) -> Reply {
+pub(crate) fn answer(request: &Value) -> Reply {
     let text = said(request, "user").remove(0);
     Reply::text(match () {
         () if text.contains("Reply with only a JSON") => {
@@ -33,7 +34,7 @@ fn answer(request: &Value) -> Reply {
     .with_usage(1000, 100)
 }
 
-fn cases(count: usize) -> String {
+pub(crate) fn cases(count: usize) -> String {
     let case = |n| json!({"input": format!("word{n:02}"), "expected": format!("WORD{n:02}")});
     (0..count).map(|n| format!("{}\n", case(n))).collect()
 }

@@ -25,6 +25,8 @@ mod oneshot;
 #[cfg(feature = "full")]
 mod postgres;
 mod profiles;
+#[cfg(all(unix, feature = "full"))]
+mod released;
 #[cfg(feature = "full")]
 mod replicas;
 mod request_size;

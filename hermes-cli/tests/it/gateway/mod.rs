@@ -41,7 +41,7 @@ fn home(model: &ModelServer, telegram: &FakeTelegram, env: &str) -> Sandbox {
 
 /// Writes, and waits for the next message.
 #[track_caller]
-fn chat(telegram: &FakeTelegram, user: i64, text: &str) -> String {
+pub(crate) fn chat(telegram: &FakeTelegram, user: i64, text: &str) -> String {
     let before = telegram.texts(user).len();
     telegram.write(user, text);
     wait_until(|| telegram.texts(user).len() > before);

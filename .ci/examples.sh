@@ -7,7 +7,8 @@ printf 'model: {provider: ollama, base_url: "%s", default: "%s", context_length:
   "$REAL_OLLAMA_URL" "$REAL_MODEL" >"$examples_home/config.yaml"
 
 cargo build -q --workspace --all-features --locked --examples
-for example in custom_tool evolve hooks learning memory_only skills_only streaming subagents typed_output; do
+for example in custom_env custom_store custom_tool evolve hooks learning memory_only own_loop skills_only streaming \
+  subagents support_bot typed_output; do
   echo "--- $example"
   HERMES_HOME=$examples_home timeout 300 "target/debug/examples/$example"
 done

@@ -24,6 +24,15 @@ pub(crate) fn json(value: &impl Serialize) -> Outcome {
     Ok(())
 }
 
+/// Says what a command has changed.
+pub(crate) fn done(message: impl Display, as_json: bool) -> Outcome {
+    if as_json {
+        return json(&serde_json::json!({"success": true, "message": message.to_string()}));
+    }
+    line(message);
+    Ok(())
+}
+
 /// Prints rows in columns, one line each. On a terminal, the widest cells are cut to fit.
 pub(crate) fn table<const N: usize>(
     headers: [&str; N],

@@ -38,7 +38,8 @@ pub enum Event {
     ToolFinished {
         /// The result.
         result: ToolResult,
-        /// How long the tool ran.
+        /// How long the tool ran. In JSON it is `seconds`.
+        #[serde(rename = "seconds", serialize_with = "as_seconds")]
         elapsed: Duration,
     },
     /// Something for the user to see.
@@ -175,4 +176,8 @@ impl Events {
             sink(event());
         }
     }
+}
+
+fn as_seconds<S: serde::Serializer>(time: &Duration, serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_f64(time.as_secs_f64())
 }

@@ -1,6 +1,6 @@
 //! `hermes config`
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Read};
 
 use hermes_home::{ConfigEditor, Health, Home, KeyUse};
 use serde_json::{Value, json};
@@ -9,6 +9,8 @@ use super::doctor;
 use crate::context::Context;
 use crate::failure::{Failure, Outcome};
 use crate::output;
+
+const MAX_SECRET_BYTES: u64 = 1 << 20;
 
 #[derive(clap::Args)]
 pub(crate) struct Args {
@@ -57,26 +59,32 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
     match args.action.unwrap_or(Action::Show) {
         Action::Show => show(context.home()?, args.json),
         Action::Get { key, reveal } => get(context.home()?, &key, reveal, args.json),
-        Action::Set { key, value, force } => set(context.home()?, &key, value, force),
+        Action::Set { key, value, force } => set(context.home()?, &key, value, force, args.json),
         Action::Unset { key } => {
             let dir = context.home()?.dir();
             let found = match variable(&key) {
                 Some(name) => dir.unset_env(&name)?,
                 None => dir.edit_config(|config| config.unset(&key))?,
             };
-            if found { Ok(()) } else { Err(not_set(&key)) }
+            if found {
+                output::done(format_args!("Removed {key}"), args.json)
+            } else {
+                Err(not_set(&key))
+            }
         }
-        Action::Edit => edit(context),
+        Action::Edit => edit(context, args.json),
         Action::Check => check(context.home()?, args.json),
-        Action::Path => {
-            output::line(context.dir()?.config_file().display());
-            Ok(())
-        }
-        Action::EnvPath => {
-            output::line(context.dir()?.env_file().display());
-            Ok(())
-        }
+        Action::Path => print_path(&context.dir()?.config_file(), args.json),
+        Action::EnvPath => print_path(&context.dir()?.env_file(), args.json),
     }
+}
+
+fn print_path(file: &std::path::Path, as_json: bool) -> Outcome {
+    if as_json {
+        return output::json(&file);
+    }
+    output::line(file.display());
+    Ok(())
 }
 
 /// The name in `.env` that `key` stands for, if it is not a config key.
@@ -129,12 +137,12 @@ fn not_set(key: &str) -> Failure {
     })
 }
 
-fn set(home: &Home, key: &str, text: Option<String>, force: bool) -> Outcome {
+fn set(home: &Home, key: &str, text: Option<String>, force: bool, as_json: bool) -> Outcome {
     let text = text.map_or_else(|| read_secret(&format!("Value of {key}")), Ok)?;
     if let Some(name) = variable(key) {
         home.dir().set_env(&name, &text)?;
-        output::line(format_args!("Saved {name} in {}", home.dir().env_file().display()));
-        return Ok(());
+        let file = home.dir().env_file();
+        return output::done(format_args!("Saved {name} in {}", file.display()), as_json);
     }
     let value = hermes_home::parse_value(key, &text)?;
     let key = if key == "model" && value.is_string() { "model.default" } else { key };
@@ -148,26 +156,26 @@ fn set(home: &Home, key: &str, text: Option<String>, force: bool) -> Outcome {
         _ => output::warn(format_args!("`{key}` is kept, but this program does not act on it")),
     }
     home.set_checked(key, value.clone())?;
-    output::line(format_args!("Set {key} to {}", home.redact(key, value)));
-    Ok(())
+    output::done(format_args!("Set {key} to {}", home.redact(key, value)), as_json)
 }
 
 /// One line, unseen at a terminal, so that it stays out of the shell's history.
 pub(super) fn read_secret(prompt: &str) -> Outcome<String> {
-    let mut text = String::new();
-    if std::io::stdin().is_terminal() {
-        text = dialoguer::Password::new().with_prompt(prompt).interact()?;
+    let text = if std::io::stdin().is_terminal() {
+        dialoguer::Password::new().with_prompt(prompt).interact()?
     } else {
-        std::io::Read::read_to_string(
-            &mut std::io::Read::take(std::io::stdin(), 1 << 20),
-            &mut text,
-        )?;
-    }
+        let mut bytes = Vec::new();
+        std::io::stdin().take(MAX_SECRET_BYTES + 1).read_to_end(&mut bytes)?;
+        if bytes.len() as u64 > MAX_SECRET_BYTES {
+            return Err(Failure::usage("the value is over the limit of 1 MiB"));
+        }
+        hermes_files::decode(&bytes).into_string()
+    };
     let text = text.trim();
     if text.is_empty() { Err(Failure::usage("no value was given")) } else { Ok(text.into()) }
 }
 
-fn edit(context: &Context) -> Outcome {
+fn edit(context: &Context, as_json: bool) -> Outcome {
     let dir = context.dir()?;
     let file = dir.config_file();
     if !file.exists() {
@@ -185,7 +193,7 @@ fn edit(context: &Context) -> Outcome {
     if !status.success() {
         return Err(Failure::new(format!("{editor} ended with {status}")));
     }
-    check(&Home::open(dir.path())?, false)
+    check(&Home::open(dir.path())?, as_json)
 }
 
 fn check(home: &Home, as_json: bool) -> Outcome {

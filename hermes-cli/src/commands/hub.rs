@@ -213,10 +213,10 @@ async fn tap(hub: &Hub, command: TapCommand, json: bool) -> Outcome {
         TapCommand::Add { repo } => {
             let tap = Tap::parse(&explicit(repo))?;
             let state = if hub.add_tap(&tap).await? { "is now" } else { "already was" };
-            output::line(format!("{} {state} a tap.", tap.repo));
+            output::done(format!("{} {state} a tap.", tap.repo), json)?;
         }
         TapCommand::Remove { repo } if hub.remove_tap(&explicit(repo.clone())).await? => {
-            output::line(format!("Removed the tap {repo}."))
+            output::done(format!("Removed the tap {repo}."), json)?;
         }
         TapCommand::Remove { repo } => {
             return Err(Failure::new(format!("{repo} is not a tap; see `hermes skills tap list`")));

@@ -82,8 +82,7 @@ pub(crate) async fn run(Args { action, json }: Args, context: &Context) -> Outco
         Action::Add(add) => add_server(add, home, json).await,
         Action::Remove { name } => {
             home.remove_mcp_server(&name)?;
-            output::line(format!("Removed the MCP server {name}."));
-            Ok(())
+            output::done(format!("Removed the MCP server {name}."), json)
         }
         Action::Test { name } => test(home, &name, json).await,
         #[cfg(feature = "full")]

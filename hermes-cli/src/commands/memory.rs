@@ -206,11 +206,7 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
             "External memory is off. What the provider holds stays there.".into()
         }
     };
-    if as_json {
-        return output::json(&json!({"success": true, "message": done}));
-    }
-    output::line(done);
-    Ok(())
+    output::done(done, as_json)
 }
 
 async fn describe(notebook: &Notebook, scope: &Scope) -> Outcome<Value> {
@@ -328,7 +324,7 @@ async fn setup(
     };
     let mut key = String::new();
     if key_stdin {
-        std::io::Read::read_to_string(&mut std::io::Read::take(std::io::stdin(), 8192), &mut key)?;
+        key = super::config::read_secret("API key")?;
     } else if output::can_prompt() && offers.iter().any(|it| it.name == name && it.is_service) {
         if url.is_none() {
             let prompt =

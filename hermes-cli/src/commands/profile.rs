@@ -162,8 +162,7 @@ pub(crate) fn run(args: Args, context: &Context) -> Outcome {
             profiles.delete(&name).map(|()| format!("Deleted the profile {name}"))?
         }
     };
-    output::line(done);
-    Ok(())
+    output::done(done, args.json)
 }
 
 fn create(profiles: &Profiles, name: &str, new: &NewProfile) -> Outcome<String> {

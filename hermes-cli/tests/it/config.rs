@@ -136,3 +136,11 @@ fn logs_are_filtered_by_entry() {
     assert!(sandbox.run(&["logs", "-n", "1"]).ok().ends_with("INFO b: [2Jlast\n"));
     assert_eq!(sandbox.run(&["logs", "list", "--json"]).json()[0]["name"], "agent.log");
 }
+
+#[test]
+fn a_key_that_is_piped_from_a_windows_file_is_saved_clean() {
+    let sandbox = Sandbox::new();
+    let file: Vec<u8> = "\u{feff}abc\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    sandbox.run_with_input(&["config", "set", "A_API_KEY"], file).ok();
+    assert_eq!(sandbox.read(".env"), "A_API_KEY=abc\n");
+}

@@ -69,6 +69,22 @@ const COMMANDS: &[(&str, &str)] = &[
     ("storage status", ""),
     ("tools", ""),
     ("tools list", ""),
+    ("config env-path", ""),
+    ("config path", ""),
+    ("config set", "agent.max_turns 7"),
+    ("config unset", "agent.max_turns"),
+    ("mcp remove", "more"),
+    ("profile create", "one"),
+    ("profile clone", "one two"),
+    ("profile rename", "two three"),
+    ("profile export", "three"),
+    ("profile delete", "three --yes"),
+    ("profile import", "three.tar.gz"),
+    ("profile use", "default"),
+    ("skills tap add", "acme/more"),
+    ("skills tap remove", "acme/more"),
+    ("tools disable", "todo"),
+    ("tools enable", "todo"),
 ];
 
 /// The other commands whose help shows `--json`, by the reason that they are not in that list.
@@ -77,12 +93,7 @@ const OTHERS: [(&str, &str); 5] = [
     ("it is run beside a gateway", "gateway status"),
     ("it needs PostgreSQL, so postgres.rs has it", "storage migrate"),
     ("it speaks MCP", "mcp serve"),
-    (
-        "they inherit the flag, and print no JSON",
-        "config edit, config env-path, config path, config set, config unset, mcp remove, \
-         profile clone, profile create, profile delete, profile export, profile import, \
-         profile rename, profile use, skills tap add, skills tap remove, tools disable, tools enable",
-    ),
+    ("it opens an editor, and then prints as `config check` does", "config edit"),
 ];
 
 #[test]

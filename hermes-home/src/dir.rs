@@ -108,7 +108,7 @@ fn update<T>(
     let old = read(file, max_bytes)?;
     if old.as_str().contains('\0') {
         let problem = format!("{} is not a text file; restore it or move it away", file.display());
-        return Err(HomeError::invalid_input(problem));
+        return Err(HomeError::invalid(problem));
     }
     let (new, result) = change(old.as_str())?;
     if new != old.as_str() {

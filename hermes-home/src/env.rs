@@ -197,7 +197,7 @@ pub(crate) fn rewrite(text: &str, name: &str, value: Option<&str>) -> Result<Str
     };
     let ((own, others), (_, others_before)) = (split(assignments(&result).0), split(found));
     if others != others_before || !own.iter().map(|it| it.1.as_str()).eq(value) {
-        return Err(HomeError::invalid_input(format!(
+        return Err(HomeError::invalid(format!(
             "cannot change `{name}` in .env without changing another line; close the quote that is open there"
         )));
     }

@@ -218,9 +218,10 @@ impl TreeBuilder {
 
     /// Adds what the parser's message lacks. It never quotes the file, which may hold keys.
     fn explain(&self, text: &str, line: usize, mut message: String) -> SyntaxError {
-        let culprit = text.lines().nth(line.saturating_sub(1)).unwrap_or_default();
-        if culprit.trim_start_matches(' ').starts_with('\t') {
-            message += "; indent with spaces, not tabs";
+        // The parser may blame the line before the one with the tab.
+        let mut near = (1..).zip(text.lines()).skip(line.saturating_sub(1)).take(2);
+        if let Some((at, _)) = near.find(|(_, it)| it.trim_start_matches(' ').starts_with('\t')) {
+            message += &format!("; indent line {at} with spaces, not tabs");
         } else if let Some(at) = text.lines().take(line).position(has_no_break_space) {
             message += &format!("; line {} has a no-break space, so type that line anew", at + 1);
         } else if let Some(open) = self.open.iter().find(|open| !open.node.block) {

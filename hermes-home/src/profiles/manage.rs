@@ -74,6 +74,10 @@ impl Profiles {
                 copied.notes.push("what the profile keeps in its database was not copied".into());
             }
         }
+        // An import knows a home by this file.
+        if !draft.config_file().exists() {
+            hermes_files::write_atomic(draft.config_file(), "").map_err(HomeError::file)?;
+        }
         if let Some(description) = &new.description {
             let file = draft.join("profile.yaml");
             let mut about = ConfigEditor::new(&file, "")?;

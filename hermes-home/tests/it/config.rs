@@ -196,6 +196,6 @@ fn tabs_indent_unless_they_are_mixed_with_spaces() {
     assert_eq!(saved, "a:\n  b: 3\n  # note\n  c:\n    - x: 1\n      y: 2\n");
 
     let refusal = |text| open(&scratch(&[("config.yaml", text)])).unwrap_err().to_string();
-    assert!(refusal("a:\n  b: 1\n\tc: 2\n").contains("not tabs"));
+    assert!(refusal("a:\n  b: 1\n\tc: 2\n").contains("line 3 with spaces, not tabs"));
     assert!(refusal("a:\n  b:\u{a0}1\n  c: 2\n").contains("line 2 has a no-break space"));
 }

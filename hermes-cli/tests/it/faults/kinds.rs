@@ -51,7 +51,12 @@ pub(super) const USER_NOTES: Kind =
     kind("memory add --target user {}", "memory show", &["memories/USER.md"]);
 
 pub(super) const NOTE_HISTORY: Kind = Kind {
-    prepare: |sandbox, value| drop(sandbox.run(&["memory", "add", value]).ok()),
+    // Without a note that stays, the new file would be empty, and would fit on a full disk.
+    prepare: |sandbox, value| {
+        for note in ["Stays", value] {
+            sandbox.run(&["memory", "add", note]).ok();
+        }
+    },
     check_whole: |sandbox, value| {
         let files = ["memories/MEMORY.md", "memories/MEMORY.md.history.jsonl"];
         assert!(files.iter().any(|file| sandbox.read(file).contains(value)), "{value} is gone");

@@ -91,9 +91,16 @@ impl AgentBuilder {
         self
     }
 
-    /// Lists the only tools that guests get. Without a list they get every tool whose
-    /// [policy](hermes_types::ToolPolicy) is not `owner_only`.
-    pub fn guest_tools(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+    /// Lets guests have these tools, such as `terminal`, although their
+    /// [policy](hermes_types::ToolPolicy) is `owner_only`. They keep the others that they have.
+    pub fn allow_guests(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
+        self.parts.tool_rules.allowed_to_guests.extend(names(tools));
+        self
+    }
+
+    /// Lists all the tools that guests get, beside those of [`allow_guests`](Self::allow_guests).
+    /// Without a list they get every tool that is not `owner_only`.
+    pub fn only_guest_tools(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.parts.tool_rules.guest_tools = Some(names(tools));
         self
     }

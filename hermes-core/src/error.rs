@@ -38,6 +38,8 @@ pub enum AgentErrorKind {
     Denied,
     /// This user has no such session, or there is nothing to undo or retry.
     NotFound,
+    /// The id that was given for a new session is taken.
+    AlreadyExists,
     /// A [`Hook`](crate::Hook) stopped a model call.
     Vetoed,
     /// The model gave no usable answer.

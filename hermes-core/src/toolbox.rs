@@ -21,6 +21,7 @@ pub(crate) struct ToolRules {
     pub(crate) toolsets: Option<Names>,
     pub(crate) disabled: Names,
     pub(crate) guest_tools: Option<Names>,
+    pub(crate) allowed_to_guests: Names,
 }
 
 impl ToolRules {
@@ -32,7 +33,7 @@ impl ToolRules {
         });
         let for_guests =
             self.guest_tools.as_ref().map_or(!policy.owner_only, |list| list.contains(name));
-        enabled && (user.is_owner() || for_guests)
+        enabled && (user.is_owner() || for_guests || self.allowed_to_guests.contains(name))
     }
 }
 

@@ -130,7 +130,7 @@ fn assignment(text: &str, line: Range<usize>) -> Option<Assignment<'_>> {
         [name] | ["export", name] if is_name(name) => name,
         _ => return None,
     };
-    let unpadded = right.trim_start_matches([' ', '\t']);
+    let unpadded = right.trim_start_matches(|c: char| c.is_whitespace() && c != '\n');
     let start = line.end - unpadded.len();
     let (value, length) = if unpadded.starts_with(['"', '\'']) {
         unquote(&text[start..])?

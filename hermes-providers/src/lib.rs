@@ -42,6 +42,7 @@ pub use embedded::Embedded;
 pub use error::{ProviderError, ProviderErrorKind};
 #[cfg(feature = "embedded")]
 pub use hermes_http::{DownloadProgress, ModelHub};
+pub use hermes_types::{self as types, async_trait};
 #[cfg(feature = "http")]
 pub use http::{HttpProvider, ReasoningEffort, Service, WireFormat};
 pub use price::Price;

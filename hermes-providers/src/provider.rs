@@ -96,4 +96,22 @@ impl ModelInfo {
         self.context_length = Some(tokens);
         self
     }
+
+    /// Sets how many tokens a reply may have.
+    pub fn with_max_output_tokens(mut self, tokens: u32) -> Self {
+        self.max_output_tokens = Some(tokens);
+        self
+    }
+
+    /// Sets whether it can look at pictures.
+    pub fn with_vision(mut self, sees: bool) -> Self {
+        self.vision = Some(sees);
+        self
+    }
+
+    /// Sets what its tokens cost.
+    pub fn with_price(mut self, price: Price) -> Self {
+        self.price = Some(price);
+        self
+    }
 }

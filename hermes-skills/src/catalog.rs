@@ -23,6 +23,13 @@ pub struct Catalog {
     pub omitted: usize,
 }
 
+impl crate::Skills {
+    /// The catalog of the available skills at its usual size, for a system prompt.
+    pub async fn prompt(&self) -> Result<Catalog, crate::SkillError> {
+        Ok(self.list().await?.available().catalog(Catalog::MAX_TOKENS))
+    }
+}
+
 impl Catalog {
     /// The usual limit, which keeps the text under 12,000 characters.
     /// The value may change in any release.

@@ -69,6 +69,11 @@ fn policy() -> ToolPolicy {
 }
 
 impl Skills {
+    /// The tools for a loop of your own: `skills_list`, `skill_view`, and `skill_manage` as the agent.
+    pub fn tools(&self) -> Vec<FnTool> {
+        vec![self.list_tool(), self.view_tool(), self.manage_tool(Author::agent())]
+    }
+
     /// The `skills_list` tool: the available skills, or the best matches for a query.
     pub fn list_tool(&self) -> FnTool {
         let skills = self.clone();
@@ -109,7 +114,8 @@ impl Skills {
             .with_policy(policy().with_read_only())
     }
 
-    /// The `skill_manage` tool. Its changes are made as `author`, with the session of each call.
+    /// The `skill_manage` tool. Its changes are made as `author`, for the user and session of each
+    /// call, so a guest's become proposals.
     pub fn manage_tool(&self, author: Author) -> FnTool {
         let skills = self.clone();
         let run = move |arguments: ManageArguments, context: ToolContext| {

@@ -3,6 +3,7 @@
 //! [`ModelServer`] speaks streamed OpenAI chat completions on loopback and keeps each request.
 
 #![allow(clippy::expect_used, reason = "a test helper fails by panicking")]
+#![allow(missing_debug_implementations, clippy::exhaustive_enums, clippy::exhaustive_structs)]
 
 mod git;
 mod github;

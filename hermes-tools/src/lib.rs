@@ -9,7 +9,7 @@
 //! # #[tokio::main]
 //! # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 //! use hermes_tools::{LocalEnv, Shells};
-//! use hermes_types::UserId;
+//! use hermes_tools::types::UserId;
 //!
 //! # let folder = tempfile::tempdir()?;
 //! let shells = Shells::new(LocalEnv::new(folder.path()));
@@ -81,6 +81,7 @@ pub use env::{
 };
 pub use error::{EnvError, EnvErrorKind};
 pub use files::{FileAccess, FileChange, FileTools, FileWatcher};
+pub use hermes_types::{self as types, async_trait};
 #[cfg(feature = "mcp")]
 pub use mcp::{McpClient, McpServer};
 pub use terminal::TerminalTools;

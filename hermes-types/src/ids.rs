@@ -47,6 +47,18 @@ impl From<String> for UserId {
     }
 }
 
+impl From<&String> for UserId {
+    fn from(name: &String) -> Self {
+        Self::new(name)
+    }
+}
+
+impl From<&Self> for UserId {
+    fn from(id: &Self) -> Self {
+        id.clone()
+    }
+}
+
 /// For people to read. Do not use it as a key: a guest may be named like the owner's label.
 impl fmt::Display for UserId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -55,7 +67,11 @@ impl fmt::Display for UserId {
 }
 
 /// Whose data a call is about.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+///
+/// Its JSON is stable, and so can be a store's key: `"shared"`, `{"user":null}` for the owner, and
+/// `{"user":"ana"}`. A name may be any text of any length, so hash the key for a file's name.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
 #[non_exhaustive]
 pub enum Scope {
     /// What belongs to the agent as a whole. On a session store this is the operator's view,
@@ -123,6 +139,18 @@ impl From<String> for SessionId {
     }
 }
 
+impl From<&String> for SessionId {
+    fn from(id: &String) -> Self {
+        Self::new(id)
+    }
+}
+
+impl From<&Self> for SessionId {
+    fn from(id: &Self) -> Self {
+        id.clone()
+    }
+}
+
 impl fmt::Display for SessionId {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0)
@@ -163,5 +191,13 @@ mod tests {
             assert!(!Scope::user(name).covers(&UserId::owner()));
         }
         assert!(Scope::Shared.covers(&"ana".into()));
+    }
+
+    #[test]
+    fn the_json_of_a_scope_is_pinned() {
+        let scopes = [Scope::Shared, Scope::owner(), Scope::user("ana")];
+        let json = r#"["shared",{"user":null},{"user":"ana"}]"#;
+        assert_eq!(serde_json::to_string(&scopes).unwrap(), json);
+        assert_eq!(serde_json::from_str::<Vec<Scope>>(json).unwrap(), scopes);
     }
 }

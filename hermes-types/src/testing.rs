@@ -13,10 +13,12 @@ use crate::{
 /// Checks that `tool` keeps the contract of [`Tool`]. It calls the tool as the owner with `sample`,
 /// arguments that must succeed, and then with each required argument left out.
 ///
+/// Like every suite, it returns the names of the checks that it skipped. None is optional yet.
+///
 /// # Panics
 ///
 /// On the first rule that the tool breaks.
-pub async fn check_tool(tool: &dyn Tool, sample: Value) {
+pub async fn check_tool(tool: &dyn Tool, sample: Value) -> Vec<&'static str> {
     let spec = tool.spec();
     assert_eq!(spec, tool.spec(), "the spec must not change between calls");
     assert!(
@@ -46,6 +48,7 @@ pub async fn check_tool(tool: &dyn Tool, sample: Value) {
             "a call without `{name}` must fail with `InvalidArguments` and name it, but gave {refused:?}"
         );
     }
+    Vec::new()
 }
 
 /// A tool that always gives one answer and keeps the arguments it got. Clones share the record.

@@ -58,7 +58,8 @@ impl Layer for Mcp {
         let lists_one =
             |names: &crate::toolbox::Names| names.iter().any(|name| name.starts_with("mcp__"));
         let may_use = session.options.only_tools.as_ref().is_none_or(lists_one)
-            && (session.user.is_owner() || rules.guest_tools.as_ref().is_some_and(lists_one));
+            && (session.user.is_owner()
+                || rules.guest_tools.iter().chain([&rules.allowed_to_guests]).any(lists_one));
         let is_on = |client: &&McpClient| {
             may_use
                 && rules.allow(

@@ -5,7 +5,8 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use hermes_memory::{
-    InMemorySessions, NewSession, Parent, SessionQuery, SessionStore, StoredSession,
+    InMemorySessions, MemoryErrorKind, NewSession, Parent, SessionQuery, SessionStore,
+    StoredSession,
 };
 use hermes_types::{Approver, Message, Notice, Scope, SessionId, UserId};
 
@@ -18,6 +19,7 @@ use crate::{Agent, AgentError, AgentErrorKind, Budget};
 const IN_GROUP: &str = "in_group";
 
 /// Prepares a [`Session`]. By default it is the owner's, with the source `cli`.
+#[derive(Clone)]
 #[must_use]
 pub struct SessionBuilder {
     agent: Agent,
@@ -64,7 +66,8 @@ impl SessionBuilder {
         self
     }
 
-    /// Sets the id of a new session. By default one is made up.
+    /// Sets the id of a new session. By default one is made up. Ids are unique across users, and
+    /// one that is taken gives [`AlreadyExists`](AgentErrorKind::AlreadyExists).
     pub fn id(mut self, id: impl Into<SessionId>) -> Self {
         self.id = Some(id.into());
         self
@@ -165,7 +168,10 @@ impl SessionBuilder {
         new.started_at = self.agent.now();
         let store = shared.unwrap_or_else(|| Arc::new(InMemorySessions::new()));
         let session = self.open(store.clone(), StoredSession::new(new.clone().into())).await?;
-        store.create(new).await?;
+        store.create(new).await.map_err(|error| match error.kind() {
+            MemoryErrorKind::Conflict => AgentError::wrap(AgentErrorKind::AlreadyExists, error),
+            _ => error.into(),
+        })?;
         if !history.is_empty() {
             let mut journal = Journal::open(&session).await?;
             journal.compact(history);
@@ -179,6 +185,25 @@ impl SessionBuilder {
         let store = self.store()?;
         let stored = store.load(&Scope::user(self.user.clone()), &id.into()).await?;
         self.open(store, stored).await
+    }
+
+    /// Carries on this user's session with that id, or starts it. Callers that race get the same
+    /// session. Ids are unique across users, so make the user's name part of it: an id that
+    /// another user has gives [`AlreadyExists`](AgentErrorKind::AlreadyExists).
+    pub async fn resume_or_start(self, id: impl Into<SessionId>) -> Result<Session, AgentError> {
+        let id = id.into();
+        let is_missing = |error: &AgentError| error.kind() == AgentErrorKind::NotFound;
+        match self.clone().resume(&id).await {
+            Err(error) if is_missing(&error) => {}
+            resumed => return resumed,
+        }
+        match self.clone().id(&id).start().await {
+            Err(taken) if taken.kind() == AgentErrorKind::AlreadyExists => self
+                .resume(id)
+                .await
+                .map_err(|error| if is_missing(&error) { taken } else { error }),
+            started => started,
+        }
     }
 
     /// Carries on the session, of this user and source, that was last written to.

@@ -166,3 +166,19 @@ async fn a_user_resumes_only_their_own_sessions_and_the_latest_that_has_messages
     );
     assert_eq!(agent.session().resume_latest().await.unwrap_err().kind(), AgentErrorKind::NotFound);
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn first_messages_that_race_share_one_session() {
+    let agent = Agent::builder(parrot()).sessions(InMemorySessions::new()).build().unwrap();
+    let racers = (0..8).map(|n| {
+        let session = agent.session().user("ana").resume_or_start("desk-ana");
+        tokio::spawn(async move { session.await?.send(format!("hello {n}")).await })
+    });
+    for racer in Vec::from_iter(racers) {
+        racer.await.unwrap().unwrap();
+    }
+    let session = agent.session().user("ana").resume_or_start("desk-ana").await.unwrap();
+    assert_eq!(session.messages().await.len(), 16);
+    let other = agent.session().user("bo").resume_or_start(session.id()).await;
+    assert_eq!(other.unwrap_err().kind(), AgentErrorKind::AlreadyExists);
+}

@@ -133,10 +133,11 @@ async fn toolsets_and_guests_rights_decide_what_is_offered_and_what_can_run() {
     for (builder, user, expected) in [
         (builder(), owner(), vec!["plain", "shell", "fetch"]),
         (builder(), "ana".into(), vec!["plain", "fetch"]),
-        (builder().guest_tools(["shell"]), "ana".into(), vec!["shell"]),
+        (builder().only_guest_tools(["shell"]), "ana".into(), vec!["shell"]),
+        (builder().allow_guests(["shell"]), "ana".into(), vec!["plain", "shell", "fetch"]),
         (builder().toolsets(["web"]), owner(), vec!["plain", "fetch"]),
         (
-            builder().disable_toolsets(["terminal"]).guest_tools(["shell", "plain"]),
+            builder().disable_toolsets(["terminal"]).only_guest_tools(["shell", "plain"]),
             "ana".into(),
             vec!["plain"],
         ),

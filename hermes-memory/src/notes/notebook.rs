@@ -21,7 +21,7 @@ const MAX_ATTEMPTS: u64 = 200;
 ///
 /// ```
 /// use hermes_memory::{InMemoryNotes, NoteEdit, Notebook};
-/// use hermes_types::Scope;
+/// use hermes_memory::types::Scope;
 ///
 /// # #[tokio::main] async fn main() -> Result<(), hermes_memory::MemoryError> {
 /// let notebook = Notebook::new(InMemoryNotes::new());

@@ -5,6 +5,7 @@ use std::time::SystemTime;
 
 use async_trait::async_trait;
 use hermes_types::Scope;
+use serde::{Deserialize, Serialize};
 
 use super::format;
 use crate::MemoryError;
@@ -122,7 +123,7 @@ impl NotesUpdate {
 }
 
 /// A note that was replaced, removed or merged away.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RetiredNote {
     /// Names it within its scope for good. The store sets it, and ignores it in an update.

@@ -17,10 +17,12 @@ use crate::{
 /// end each stream with one [`ChatEvent::Finish`]; give whole calls and consistent usage; and keep
 /// working beside other requests and after an abandoned one.
 ///
+/// Like every suite, it returns the names of the checks that it skipped. None is optional yet.
+///
 /// # Panics
 ///
 /// At the first rule that is broken, naming it and the request.
-pub async fn check_provider(provider: &(impl Provider + ?Sized)) {
+pub async fn check_provider(provider: &(impl Provider + ?Sized)) -> Vec<&'static str> {
     assert!(!provider.model().name.is_empty(), "`model()` must name the model");
 
     let plain = request(["Say hello."]);
@@ -46,6 +48,7 @@ pub async fn check_provider(provider: &(impl Provider + ?Sized)) {
     drop(provider.stream(&plain).await);
     let twice = || reply(provider, "two requests at once, after an abandoned one", &plain);
     futures::join!(twice(), twice());
+    Vec::new()
 }
 
 fn request(messages: impl IntoIterator<Item = impl Into<Message>>) -> ChatRequest {

@@ -83,6 +83,12 @@ impl From<&str> for ScriptedReply {
     }
 }
 
+impl From<String> for ScriptedReply {
+    fn from(text: String) -> Self {
+        Self::text(text)
+    }
+}
+
 type Script = dyn FnMut(&ChatRequest) -> ScriptedReply + Send;
 
 struct State {

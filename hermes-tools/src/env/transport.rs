@@ -23,7 +23,7 @@ use crate::EnvError;
 /// use hermes_tools::{
 ///     EnvError, EnvInfo, ExecutionEnv, OpenRequest, Process, Shells, SpawnRequest, Workspace,
 /// };
-/// use hermes_types::async_trait;
+/// use hermes_tools::async_trait;
 ///
 /// /// One running container for all users, so it is not isolated.
 /// #[derive(Clone)]
@@ -62,9 +62,9 @@ pub trait ExecutionEnv: Send + Sync {
     /// Describes the backend without contacting it.
     fn info(&self) -> EnvInfo;
 
-    /// Starts, or finds again, the workspace of the request's scope. An isolated backend gives
-    /// each scope its own. It is called on first use, and again after the workspace was closed or
-    /// lost.
+    /// Starts, or finds again, the workspace of the request's scope. It is called for each scope
+    /// on first use, and again after that workspace was closed or lost. An isolated backend must
+    /// give each scope a sandbox of its own; any other may give all the same place.
     async fn open(&self, request: &OpenRequest) -> Result<Box<dyn Workspace>, EnvError>;
 }
 

@@ -31,7 +31,7 @@ type Guard = dyn Fn(&Path) -> FileAccess + Send + Sync;
 /// # #[tokio::main]
 /// # async fn main() -> Result<(), Box<dyn std::error::Error>> {
 /// use hermes_tools::{Approvals, FileTools, LocalEnv, Shells};
-/// use hermes_types::{ToolContext, UserId};
+/// use hermes_tools::types::{ToolContext, UserId};
 ///
 /// # let folder = tempfile::tempdir()?;
 /// # std::fs::write(folder.path().join("list.txt"), "milk\n")?;

@@ -20,10 +20,12 @@ pub(super) const PATIENCE: Duration = Duration::from_secs(90);
 /// It opens the workspaces of the guests `conformance-a` and `conformance-b`, works in a temporary
 /// folder, and closes them again.
 ///
+/// Like every suite, it returns the names of the checks that it skipped. None is optional yet.
+///
 /// # Panics
 ///
 /// On the first rule that the environment breaks.
-pub async fn check_env(env: impl ExecutionEnv + 'static) {
+pub async fn check_env(env: impl ExecutionEnv + 'static) -> Vec<&'static str> {
     let shells = Shells::new(env);
     let user = UserId::new("conformance-a");
     let first = shells.shell(&user, &"setup".into()).await.expect("the workspace must open");
@@ -36,6 +38,7 @@ pub async fn check_env(env: impl ExecutionEnv + 'static) {
     ok(&first, format!("cd / && rm -r {}", Shell::quote(&bench.scratch))).await;
     drop(first);
     users_and_persistence(&bench).await;
+    Vec::new()
 }
 
 pub(super) struct Bench {
@@ -89,6 +92,8 @@ async fn users_and_persistence(bench: &Bench) {
         shells.info().persistent,
         "files outlive a workspace if it says so, only then"
     );
-    assert_eq!(ok(&shell, format!("rm -f {file}; echo $PRIVATE")).await, "yes\n");
+    // The output begins with a notice if the folder is a new one.
+    let said = ok(&shell, format!("rm -f {file}; echo $PRIVATE")).await;
+    assert!(said.ends_with("yes\n"), "a session must keep its variables when reopened: {said:?}");
     shells.close().await.unwrap();
 }

@@ -40,7 +40,7 @@ pub(super) fn apply(
     options: &RunOptions,
     mut builder: AgentBuilder,
 ) -> Result<AgentBuilder, HomeError> {
-    builder = builder.guest_tools(guest_tools(home)?);
+    builder = builder.only_guest_tools(guest_tools(home)?);
     // A running gateway adds its own, and a job has its delivery.
     if !["telegram", "cron"].contains(&options.platform.as_str()) && has_channel(home)? {
         let pattern = Gateway::builder().build().map_err(HomeError::other)?.send_message_tool();

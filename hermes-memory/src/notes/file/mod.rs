@@ -76,7 +76,7 @@ impl MemoryStore for FileMemory {
             }
             users::label(&path, &scope)?;
             history::append_then(&with_suffix(&path, history::SUFFIX), &update.retired, || {
-                write_atomic(&path, format::join(&update.entries)).map_err(file_error)
+                write_atomic(&path, unmistakable(format::join(&update.entries))).map_err(file_error)
             })
         })
         .await
@@ -121,6 +121,12 @@ impl MemoryStore for FileMemory {
         })
         .await
     }
+}
+
+/// With a byte-order mark if stray NULs would make the text look like UTF-16.
+fn unmistakable(text: String) -> String {
+    let is_misread = text.contains('\0') && decode(text.as_bytes()).verbatim() != text;
+    if is_misread { format!("\u{FEFF}{text}") } else { text }
 }
 
 /// A missing file is an empty one. Every other failure is an error.

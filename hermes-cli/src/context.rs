@@ -46,3 +46,13 @@ impl Context {
         self.home.get().map(Home::take_warnings).into_iter().flatten().for_each(output::warn);
     }
 }
+
+/// What to type to run this program on that home again. It may be installed under another name.
+pub(crate) fn command_for(dir: &HomeDir) -> String {
+    let called = std::env::args_os().next().map(std::path::PathBuf::from).unwrap_or_default();
+    let program = called.file_name().map_or("hermes".into(), |name| name.to_string_lossy());
+    match dir.profile_name().as_str() {
+        "default" => program.into(),
+        profile => format!("{program} -p {profile}"),
+    }
+}

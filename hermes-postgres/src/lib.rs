@@ -11,6 +11,8 @@
 //! # Ok(()) }
 //! ```
 
+#![allow(missing_debug_implementations, reason = "the types of `store` are not API")]
+
 mod address;
 mod connection;
 mod database;

@@ -10,6 +10,7 @@ const PATIENCE: Duration = Duration::from_secs(3600);
 
 /// The tables of one store.
 #[derive(Debug)]
+#[allow(clippy::exhaustive_structs, reason = "hidden, and written as a constant by each store")]
 pub struct Schema {
     /// Its row in the table `migrations`.
     pub name: &'static str,

@@ -82,9 +82,8 @@ pub(crate) async fn run(args: RunArgs, context: &Context) -> Outcome {
     let id = chat.session.as_ref().map(|session| session.id().clone());
     chat.end("cli_close").await?;
     if let Some(id) = id {
-        let profile = Some(chat.home.dir().profile_name()).filter(|name| name != "default");
-        let profile = profile.map(|name| format!(" -p {name}")).unwrap_or_default();
-        output::note(format_args!("To carry on: hermes{profile} --resume {id}"));
+        let hermes = crate::context::command_for(chat.home.dir());
+        output::note(format_args!("To carry on: {hermes} --resume {id}"));
     }
     conversed
 }

@@ -93,9 +93,10 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         telegram(home, token, args.telegram_users, ask)?;
     }
     home.volume_warning().into_iter().for_each(output::warn);
-    output::line(
-        "Run `hermes` to chat. `hermes setup all` also covers the backend, tools and Telegram.",
-    );
+    let hermes = crate::context::command_for(home.dir());
+    output::line(format_args!(
+        "Run `{hermes}` to chat. `{hermes} setup all` also covers the backend, tools and Telegram."
+    ));
     Ok(())
 }
 
@@ -234,7 +235,7 @@ fn terminal(home: &Home, backend: Option<String>, ask: bool) -> Outcome {
         }
     }
     home.dir().set_config("terminal.backend", backend.as_str())?;
-    output::line(format_args!("Commands run on the {backend} backend; `hermes doctor` tries it."));
+    output::line(format_args!("Commands run on the {backend} backend."));
     Ok(())
 }
 

@@ -1,7 +1,7 @@
 //! A channel of your own: here, lines of `NAME: TEXT` on stdin. The gateway adds access control,
 //! a session for each person, the slash commands, approvals and retries.
 //!
-//! `printf 'ana: Hello\neve: Let me in\n' | cargo run --release --example custom_channel`
+//! `printf 'ana: Hello\neve: Let me in\n' | cargo run --example custom_channel`
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod support;

@@ -1,6 +1,6 @@
 //! A tool of your own is a typed async function. Its context says who is asking.
 //!
-//! `cargo run --release --example custom_tool`
+//! `cargo run --example custom_tool`
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod support;

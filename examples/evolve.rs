@@ -1,6 +1,6 @@
 //! Improves a plain prompt against a metric of your own.
 //!
-//! `cargo run --release --example evolve`
+//! `cargo run --example evolve`
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod support;

@@ -1,6 +1,6 @@
 //! A hook watches every model call and tool call, and can change or veto it.
 //!
-//! `cargo run --release --example hooks`
+//! `cargo run --example hooks`
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod support;

@@ -1,6 +1,6 @@
 //! The main job, on a real model: read a file, save a fact, and know it in a new session.
 //!
-//! `cargo run --release --example quickstart`
+//! `cargo run --example quickstart`
 //!
 //! It uses the model that your Hermes home or an API key in the environment selects. With neither,
 //! it downloads a small model (700 MB) and runs that on this machine. All it writes besides is a

@@ -1,6 +1,6 @@
 //! A turn as a stream of events, which is what every front end shows.
 //!
-//! `cargo run --release --example streaming`
+//! `cargo run --example streaming`
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod support;

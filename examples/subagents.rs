@@ -1,6 +1,6 @@
 //! An agent hands work to a sub-agent. Both draw on one budget, and the caller sees both.
 //!
-//! `cargo run --release --example subagents`
+//! `cargo run --example subagents`
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod support;

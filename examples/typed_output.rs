@@ -1,6 +1,6 @@
 //! The final answer as a value of your own type.
 //!
-//! `cargo run --release --example typed_output`
+//! `cargo run --example typed_output`
 #![allow(clippy::print_stdout, clippy::print_stderr)]
 
 mod support;

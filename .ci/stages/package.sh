@@ -2,7 +2,8 @@
 # Packages every crate, then builds and runs the examples of extending and embedding as a user's own
 # crate, against the packages alone.
 
-cargo package --workspace --locked
+# A package has no profile of ours.
+CARGO_PROFILE_DEV_DEBUG=false cargo package --workspace --locked
 
 scratch=$(mktemp -d)
 at_exit "rm -rf '$scratch'"

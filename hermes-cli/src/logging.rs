@@ -16,6 +16,7 @@ use crate::output::one_line;
 
 const MAX_LOG_BYTES: u64 = 5 << 20;
 
+/// A command that opens a store calls this, since stores tell of their repairs through the log.
 /// `HERMES_LOG` takes a level, or a list such as `warn,hermes_core=debug`.
 pub(crate) fn start(home: &Home) {
     install(home, false);

@@ -17,7 +17,7 @@ pub(crate) fn as_meant(mut job: Value) -> Value {
     };
     for path in NUMBERS {
         mend(path, |text| {
-            Some(text.strip_suffix(".0").unwrap_or(text).parse::<u32>().ok()?.into())
+            Some(text.strip_suffix(".0").unwrap_or(text).parse::<i64>().ok()?.into())
         });
     }
     for path in SWITCHES {

@@ -31,12 +31,15 @@ mod write;
 #[cfg(feature = "zones")]
 mod zone;
 
+#[doc(hidden)]
 pub use database::check_not_emptied;
 pub use error::{FileError, FileErrorKind};
 pub use lock::FileLock;
 pub use read::{read_bytes, read_text, read_text_if_exists};
 pub use text::{Encoding, Text, TextFormat, decode};
-pub use write::{create_private_dir, is_left_aside, write_atomic};
+#[doc(hidden)]
+pub use write::is_left_aside;
+pub use write::{create_private_dir, write_atomic};
 #[cfg(feature = "zones")]
 #[doc(hidden)]
 pub use zone::{system_time_zone, time_zone};

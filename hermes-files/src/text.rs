@@ -70,8 +70,12 @@ impl Text {
 /// Decodes UTF-8 or UTF-16, with or without a byte-order mark, and otherwise Windows-1252.
 ///
 /// Stray bytes in a file that is otherwise UTF-8 are read as Windows-1252 one by one, so a line
-/// appended by an old editor does not spoil the rest.
+/// appended by an old editor does not spoil the rest. Nor does one that PowerShell's `>>` appended
+/// in UTF-16.
 pub fn decode(bytes: &[u8]) -> Text {
+    if let Some(whole) = with_appended_utf16(bytes) {
+        return Text { guessed: true, ..decode(whole.as_bytes()) };
+    }
     let (encoding, body) = match bytes {
         [0xEF, 0xBB, 0xBF, body @ ..] => (Encoding::Utf8, body),
         [0xFF, 0xFE, body @ ..] => (Encoding::Utf16Le, body),
@@ -131,6 +135,16 @@ impl TextFormat {
             _ => Self { bom: true, ..*self }.encode_verbatim(text),
         }
     }
+}
+
+/// The text of a UTF-8 file that ends in UTF-16.
+fn with_appended_utf16(bytes: &[u8]) -> Option<String> {
+    let (head, tail) = bytes.split_at(bytes.iter().position(|byte| *byte == 0)?.checked_sub(1)?);
+    let head = str::from_utf8(head.strip_suffix(&[0xFF, 0xFE]).unwrap_or(head)).ok()?;
+    // A few characters of UTF-16 may happen to be valid UTF-8.
+    let is_text = (head.len() >= 16 || head.ends_with('\n')) && !has_control_bytes(head.as_bytes());
+    (is_text && unmarked_utf16(tail)? == Encoding::Utf16Le)
+        .then(|| head.to_owned() + &decode_utf16(tail, Encoding::Utf16Le).0)
 }
 
 /// Spaces, digits and line ends put zero bytes on one side of each pair, in any script. Binary

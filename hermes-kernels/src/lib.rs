@@ -1,5 +1,7 @@
 //! The numeric loops that take most of the embedded model's time.
 //!
+//! It serves the other Hermes crates. Its items are hidden, and may change in any release.
+//!
 //! The matrix product has 8-bit weights and 16-bit inputs, with a scale for every 32. AVX2 is
 //! detected when the program runs, so no compiler flag is needed. This is a crate of its own so
 //! that a debug build can optimise it alone.
@@ -19,5 +21,7 @@ mod activation;
 mod avx2;
 mod matrix;
 
+#[doc(hidden)]
 pub use activation::{causal_softmax, gated_silu};
+#[doc(hidden)]
 pub use matrix::PackedMatrix;

@@ -12,6 +12,7 @@ use hermes_types::{Approver, Message, Notice, Scope, SessionId, UserId};
 
 use super::{Conversation, Journal, Options, Session, SessionContext};
 use crate::model::Model;
+use crate::prompt::FrozenPrompt;
 use crate::toolbox::names;
 use crate::{Agent, AgentError, AgentErrorKind, Budget};
 
@@ -174,7 +175,8 @@ impl SessionBuilder {
         })?;
         if !history.is_empty() {
             let mut journal = Journal::open(&session).await?;
-            journal.compact(history);
+            // Whoever else knows the id may have had a turn already.
+            journal.compact([&history, journal.messages()].concat());
             journal.commit().await?;
         }
         Ok(session)
@@ -241,9 +243,9 @@ impl SessionBuilder {
         stored: StoredSession,
     ) -> Result<Session, AgentError> {
         self.options.budget.check()?;
-        if self.options.in_group != stored.state.contains_key(IN_GROUP)
-            && !stored.messages.is_empty()
-        {
+        // A stored prompt may hold private notes, also when there are no messages.
+        let has_begun = !stored.messages.is_empty() || stored.state.contains_key(FrozenPrompt::KEY);
+        if has_begun && self.options.in_group != stored.state.contains_key(IN_GROUP) {
             let message = "a group's session cannot go on in private, nor a private one in a group";
             return Err(AgentError::new(AgentErrorKind::NotFound, message));
         }

@@ -182,3 +182,13 @@ async fn first_messages_that_race_share_one_session() {
     let other = agent.session().user("bo").resume_or_start(session.id()).await;
     assert_eq!(other.unwrap_err().kind(), AgentErrorKind::AlreadyExists);
 }
+
+#[tokio::test]
+async fn a_private_session_whose_messages_were_undone_does_not_open_in_a_group() {
+    let agent = Agent::builder(parrot()).sessions(InMemorySessions::new()).build().unwrap();
+    let private = agent.session().user("ana").start().await.unwrap();
+    private.send("hello").await.unwrap();
+    private.undo().await.unwrap();
+    let in_group = agent.session().user("ana").in_group().resume(private.id()).await;
+    assert_eq!(in_group.unwrap_err().kind(), AgentErrorKind::NotFound);
+}

@@ -120,6 +120,19 @@ fn locked_updates_are_never_lost() {
     assert_eq!(fs::read_to_string(&path).unwrap(), "x".repeat(8));
 }
 
+#[test]
+fn a_line_that_was_appended_in_utf16_joins_the_rest() {
+    for head in ["A=1\r\n", "A=é1\r\n\n", "A long note with no line end"] {
+        for mark in ["", "\u{feff}"] {
+            let tail = format!("{mark}B=界 two\r\n");
+            let tail = tail.encode_utf16().flat_map(u16::to_le_bytes);
+            let read = decode(&Vec::from_iter(head.bytes().chain(tail)));
+            assert_eq!(read.as_str(), head.replace('\r', "") + "B=界 two\n");
+            assert!(read.is_guessed() && read.format().encoding == Encoding::Utf8);
+        }
+    }
+}
+
 proptest! {
     #![proptest_config(ProptestConfig {
         rng_seed: proptest::test_runner::RngSeed::Fixed(1),

@@ -13,7 +13,8 @@ const MAX_BYTES: u64 = 32 << 30;
 /// Real data packs some ten times; only filler reaches hundreds.
 const MAX_GROWTH: u64 = 200;
 const ALWAYS_ALLOWED_BYTES: u64 = 256 << 20;
-const SIGNS_OF_A_HOME: &[&str] = &["config.yaml", ".env", "state.db", "SOUL.md", "memories"];
+const SIGNS_OF_A_HOME: &[&str] =
+    &["config.yaml", ".env", "state.db", "SOUL.md", "memories", "skills", "cron"];
 
 /// A home taken out of an archive. It is removed again on drop, unless it was moved away.
 pub(crate) struct Unpacked {

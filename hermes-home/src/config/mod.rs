@@ -6,6 +6,7 @@ mod node;
 mod path;
 mod scalar;
 mod splice;
+mod tabs;
 mod typed_in;
 
 use std::fmt;
@@ -15,6 +16,7 @@ use serde::de::DeserializeOwned;
 
 pub use self::editor::ConfigEditor;
 use self::node::{Entry, Kind, Node, SyntaxError};
+use self::tabs::indented_with_spaces;
 pub use self::typed_in::{parse_value, to_yaml};
 use crate::{Env, HomeError, HomeErrorKind};
 
@@ -94,23 +96,6 @@ impl fmt::Debug for Config {
 /// The names in a dotted key.
 pub(crate) fn key_names(key: &str) -> Result<Vec<String>, HomeError> {
     Ok(path::parse(key)?.iter().map(|step| step.as_str().to_owned()).collect())
-}
-
-/// YAML forbids tabs as indentation. A file that is indented with nothing else has one meaning, so
-/// it is read as if each were two spaces. One that mixes the two is left for the parser to refuse.
-fn indented_with_spaces(text: &str) -> String {
-    let starts_with = |indent| {
-        let is_content = |line: &&str| !matches!(line.trim().chars().next(), None | Some('#'));
-        text.lines().filter(is_content).any(|line| line.starts_with(indent))
-    };
-    if starts_with(' ') || !starts_with('\t') {
-        return text.into();
-    }
-    let spaced = |line: &str| {
-        let rest = line.trim_start_matches('\t');
-        "  ".repeat(line.len() - rest.len()) + rest
-    };
-    text.split_inclusive('\n').map(spaced).collect()
 }
 
 fn parse_tree(file: &Path, text: &str) -> Result<Node, HomeError> {

@@ -195,6 +195,9 @@ fn tabs_indent_unless_they_are_mixed_with_spaces() {
     let saved = edited(tabs, |config| config.set("a.b", 3));
     assert_eq!(saved, "a:\n  b: 3\n  # note\n  c:\n    - x: 1\n      y: 2\n");
 
+    let block = open(&scratch(&[("config.yaml", "a:\n\tb: |\n\t\tall:\n\t\t\tcc\n\tc: 1\n")]));
+    assert_eq!(block.unwrap().config().get::<String>("a.b").unwrap().unwrap(), "all:\n\tcc\n");
+
     let refusal = |text| open(&scratch(&[("config.yaml", text)])).unwrap_err().to_string();
     assert!(refusal("a:\n  b: 1\n\tc: 2\n").contains("line 3 with spaces, not tabs"));
     assert!(refusal("a:\n  b:\u{a0}1\n  c: 2\n").contains("line 2 has a no-break space"));

@@ -122,17 +122,22 @@ impl SkillFolder {
         Ok(lock)
     }
 
+    /// Waits for a change that is under way, or undoes an abandoned one, as taking the lock does.
+    fn settle(&self) -> Option<crate::Problem> {
+        let journal = Some(self.root.join(JOURNAL)).filter(|journal| journal.exists())?;
+        let error = self.lock().err()?;
+        let message = format!("a change is half made, so skills may be missing: {error}");
+        Some(crate::Problem::new(journal.display().to_string(), message))
+    }
+
     async fn blocking<T: Send + 'static>(
         &self,
         work: impl FnOnce(&Self) -> Result<T, SkillError> + Send + 'static,
     ) -> Result<T, SkillError> {
         let folder = self.clone();
         blocking(move || {
-            // Taking the lock waits for a change that is under way, or undoes an abandoned one.
-            if folder.root.join(JOURNAL).exists()
-                && let Err(error) = folder.lock()
-            {
-                tracing::warn!(%error, "a change to the skills is half made");
+            if let Some(problem) = folder.settle() {
+                tracing::warn!(%problem);
             }
             work(&folder)
         })
@@ -220,7 +225,14 @@ fn failed<'a>(action: &'static str, path: &'a Path) -> impl Fn(io::Error) -> Ski
 #[async_trait]
 impl SkillLibrary for SkillFolder {
     async fn list(&self, _: &Scope, shelf: Shelf) -> Result<Listing, SkillError> {
-        self.blocking(move |folder| folder.walk(shelf)).await
+        let folder = self.clone();
+        blocking(move || {
+            let unsettled = folder.settle();
+            let mut listing = folder.walk(shelf)?;
+            listing.problems.extend(unsettled);
+            Ok(listing)
+        })
+        .await
     }
 
     async fn files(&self, _: &Scope, shelf: Shelf, path: &str) -> Result<SkillFiles, SkillError> {

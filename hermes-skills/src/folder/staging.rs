@@ -113,6 +113,36 @@ mod tests {
     }
 
     #[test]
+    fn a_journal_of_the_first_format_is_undone_in_a_copy_that_lacks_empty_folders() {
+        let folder = tempfile::tempdir().unwrap();
+        let root = folder.path();
+        fs::create_dir_all(root.join(STAGING)).unwrap();
+        fs::create_dir(root.join("made")).unwrap();
+        fs::write(root.join("added"), "new").unwrap();
+        let journal = [
+            r#"{"format":1}"#,
+            r#"{"make_dir":"made"}"#,
+            r#"{"write":{"place":"removed","old":{"base64":"b2xk","executable":false},"new":null}}"#,
+            r#"{"rename":{"from":".staging/new/added","to":"added"}}"#,
+        ];
+        fs::write(root.join(JOURNAL), journal.join("\n") + "\n").unwrap();
+        recover(root).unwrap();
+        assert_eq!(fs::read_to_string(root.join("removed")).unwrap(), "old");
+        assert!(!root.join("added").exists() && !root.join("made").exists());
+    }
+
+    #[tokio::test]
+    async fn a_change_that_cannot_be_undone_is_a_problem_of_the_listing() {
+        use crate::SkillLibrary;
+
+        let folder = interrupted();
+        fs::write(folder.path().join(JOURNAL), "{\"format\":2}\n").unwrap();
+        let library = crate::SkillFolder::open(folder.path()).unwrap();
+        let listing = library.list(&hermes_types::Scope::Shared, crate::Shelf::Active).await;
+        assert!(listing.unwrap().problems.iter().any(|it| it.message.contains("half made")));
+    }
+
+    #[test]
     fn a_damaged_or_newer_journal_is_left_as_it_is() {
         let folder = interrupted();
         let root = folder.path();

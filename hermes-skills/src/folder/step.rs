@@ -30,15 +30,24 @@ pub(super) enum Step {
 
 /// A path below the library's folder, which may have moved by the time the step is undone.
 #[derive(Serialize, Deserialize)]
-pub(super) struct Place(OsString);
+#[serde(untagged)]
+pub(super) enum Place {
+    Text(String),
+    /// One that is not Unicode.
+    Native(OsString),
+}
 
 impl Place {
     pub(super) fn new(root: &Path, path: &Path) -> Self {
-        Self(path.strip_prefix(root).unwrap_or(path).as_os_str().to_owned())
+        let path = path.strip_prefix(root).unwrap_or(path).as_os_str().to_owned();
+        path.into_string().map_or_else(Self::Native, Self::Text)
     }
 
     fn below(&self, root: &Path) -> Result<PathBuf, SkillError> {
-        let path = Path::new(&self.0);
+        let path = match self {
+            Self::Text(path) => Path::new(path),
+            Self::Native(path) => Path::new(path),
+        };
         if !path.components().all(|part| matches!(part, Component::Normal(_))) {
             return Err(SkillError::denied(format!("{} is not in the library", path.display())));
         }
@@ -81,6 +90,9 @@ impl Step {
             Self::Rename { from, to } => {
                 let (from, to) = (from.below(root)?, to.below(root)?);
                 if to.symlink_metadata().is_ok() && from.symlink_metadata().is_err() {
+                    // A copy of the folder, such as a backup, lacks the folders that were empty.
+                    let parent = from.parent().unwrap_or(root);
+                    fs::create_dir_all(parent).map_err(failed("create", parent))?;
                     fs::rename(&to, &from).map_err(failed("move", &to))?;
                     sync_parent(&from);
                 }

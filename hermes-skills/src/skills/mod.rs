@@ -2,6 +2,7 @@
 
 mod ageing;
 mod batch;
+mod change;
 mod documents;
 mod evidence;
 mod history;

@@ -7,8 +7,8 @@ use std::time::SystemTime;
 use serde::{Deserialize, Serialize};
 
 use super::batch::Batch;
+use super::change::Plan;
 use super::history::Content;
-use super::write::Plan;
 use crate::files::{diff, sha256};
 use crate::{Author, Outcome, RecordKind, SkillError, SkillErrorKind, SkillFiles, Skills};
 

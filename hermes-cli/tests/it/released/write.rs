@@ -28,6 +28,10 @@ pub(super) fn fresh() -> &'static [u8] {
         for part in [notes, skills, hub, evolve, sessions, gateway, jobs, external_memory, rest] {
             part(&world);
         }
+        for file in ["gateway.pid", "gateway_state.json"] {
+            let text = world.sandbox.read(file).replace(env!("CARGO_BIN_EXE_hermes"), "hermes");
+            world.sandbox.write(file, text);
+        }
         world.pack()
     })
 }

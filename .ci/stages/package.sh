@@ -36,7 +36,7 @@ debug = false
 TOML
 for package in target/package/hermes-*-"$version".crate; do
   name=$(basename "$package" "-$version.crate")
-  [[ -d $name ]] && ! grep -q '^publish = false' "$name/Cargo.toml" || continue
+  if [[ ! -d $name ]] || grep -q '^publish = false' "$name/Cargo.toml"; then continue; fi
   tar -xzf "$package" -C "$scratch/packages"
   echo "$name = { path = \"packages/$name-$version\" }" >>"$scratch/Cargo.toml"
 done

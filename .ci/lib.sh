@@ -6,7 +6,8 @@ mkdir -p "$CI_CACHE"
 
 exit_commands=()
 run_exit_commands() {
-  local i
+  local status=$? i
+  ((status == 0)) || echo "error: ${current_stage:-the script} failed with status $status" >&2
   for ((i = ${#exit_commands[@]} - 1; i >= 0; i--)); do eval "${exit_commands[i]}" || true; done
 }
 trap run_exit_commands EXIT
@@ -18,9 +19,21 @@ at_exit() { exit_commands+=("$1"); }
 stage() {
   local stage_name=$1 stage_start=$SECONDS
   shift
+  current_stage="the stage \"$stage_name\""
   echo "==> $stage_name"
   "$@"
+  current_stage=
   echo "<== $stage_name: $((SECONDS - stage_start)) s"
+}
+
+# three_tries COMMAND...: for a program whose outcome depends on what a small model samples.
+three_tries() {
+  local try
+  for try in 1 2 3; do
+    "$@" && return
+    echo "Try $try of 3 failed with status $?." >&2
+  done
+  return 1
 }
 
 # apt_install PACKAGE...: installs Debian packages that are missing.

@@ -15,6 +15,7 @@ Settings, with their defaults:
   HERMES_MODEL_CACHE=$MODEL_SERVERS_CACHE/models         the files from Hugging Face
   MODEL_SERVERS_OLLAMA_PORT=23434   MODEL_SERVERS_LLAMACPP_PORT=23435
   MODEL_SERVERS_CONTEXT=8192        MODEL_SERVERS_THREADS=1
+  MODEL_SERVERS_REPLY=1024          tokens at most, unless a request sets a limit of its own
 
 Needs Linux, curl, micromamba, and python3 with venv.
 EOF
@@ -24,6 +25,8 @@ here=$(dirname "$(realpath "$0")")
 root=$(realpath -m "${MODEL_SERVERS_CACHE:-${CI_CACHE:-$HOME/.cache/hermes-ci}/model-servers}")
 context=${MODEL_SERVERS_CONTEXT:-8192}
 threads=${MODEL_SERVERS_THREADS:-1}
+# A small model that repeats itself goes on until its context is full, which takes minutes.
+reply=${MODEL_SERVERS_REPLY:-1024}
 model=granite-4.0-350m
 declare -A port=(
   [ollama]=${MODEL_SERVERS_OLLAMA_PORT:-23434}
@@ -87,12 +90,12 @@ start() {
   install
   trap stop EXIT
   serve llamacpp "MKL_NUM_THREADS=$threads" "$root/llamacpp/bin/llama-server" \
-    -m "$root/$model.gguf" -a "$model" -c "$context" -t "$threads" -np 1 --cache-ram 256 \
+    -m "$root/$model.gguf" -a "$model" -c "$context" -t "$threads" -n "$reply" -np 1 --cache-ram 256 \
     --jinja --offline --host 127.0.0.1 --port "${port[llamacpp]}"
   serve ollama "$address" OLLAMA_NO_CLOUD=1 OLLAMA_NUM_PARALLEL=1 OLLAMA_KEEP_ALIVE=1h \
     "OLLAMA_CONTEXT_LENGTH=$context" "$ollama" serve
-  printf 'FROM %s\nPARAMETER num_thread %s\nTEMPLATE """%s"""\n' \
-    "$root/$model.gguf" "$threads" "$(<"$root/$model.gotmpl")" >"$root/Modelfile"
+  printf 'FROM %s\nPARAMETER num_thread %s\nPARAMETER num_predict %s\nTEMPLATE """%s"""\n' \
+    "$root/$model.gguf" "$threads" "$reply" "$(<"$root/$model.gotmpl")" >"$root/Modelfile"
   env -i "HOME=$root" "$address" "$ollama" create "$model" -f "$root/Modelfile" &>"$root/create.log" ||
     fail "Ollama did not take the model; see $root/create.log"
   trap - EXIT
@@ -121,7 +124,7 @@ variables() {
   done
 }
 
-for number in "${port[@]}" "$context" "$threads"; do
+for number in "${port[@]}" "$context" "$threads" "$reply"; do
   [[ $number =~ ^[1-9][0-9]*$ ]] || fail "'$number' is not a positive number; see --help"
 done
 case ${1:-} in

@@ -58,7 +58,7 @@ install() {
   done
   [[ -e $root/$model.gguf ]] && return
   python3 -m venv "$root/python"
-  "$root/python/bin/pip" -q install 'gguf>=0.18,<1' huggingface_hub
+  "$root/python/bin/pip" -q install gguf==0.19.0 huggingface_hub==2.8.0
   "$root/python/bin/python" "$here/export_granite.py" "ibm-granite/$model" \
     "${HERMES_MODEL_CACHE:-$root/models}" "$root/$model.gguf"
 }

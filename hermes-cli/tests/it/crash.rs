@@ -44,8 +44,8 @@ fn results_by_mark(messages: &[Value]) -> BTreeMap<String, String> {
     results
 }
 
-/// Kills `points` runs, and returns how many calls were left in each state.
-fn kill_and_resume(points: u64) -> BTreeMap<&'static str, usize> {
+/// Kills a run for each seed, and returns how many calls were left in each state.
+fn kill_and_resume(seeds: std::ops::Range<u64>) -> BTreeMap<&'static str, usize> {
     let listener = Arc::new(Mutex::new(mpsc::channel().0));
     let tell = listener.clone();
     let server = ModelServer::from_fn(move |request| {
@@ -54,7 +54,7 @@ fn kill_and_resume(points: u64) -> BTreeMap<&'static str, usize> {
     });
     let mut states = BTreeMap::new();
     let mut step_time = Duration::from_millis(50);
-    for seed in 0..points {
+    for seed in seeds {
         let mut random = fastrand::Rng::with_seed(seed);
         let sandbox = Sandbox::with_model(&server, "skills:\n  creation_nudge_interval: 0\n");
         let (sender, requests) = mpsc::channel();
@@ -114,14 +114,15 @@ fn kill_and_resume(points: u64) -> BTreeMap<&'static str, usize> {
 
 #[test]
 fn a_killed_turn_resumes_exactly() {
-    let states = kill_and_resume(20);
-    assert!(states.contains_key("finished") && states.contains_key("unknown"), "{states:?}");
+    // Whether a kill lands inside a call depends on the machine, so go on until one has.
+    let mut rounds = (0..5).map(|round| kill_and_resume(round * 20..(round + 1) * 20));
+    assert!(rounds.any(|states| states.contains_key("finished") && states.contains_key("unknown")));
 }
 
 #[test]
 #[ignore = "slow"]
 fn full_a_turn_killed_at_200_points_resumes_exactly() {
-    let states = kill_and_resume(200);
+    let states = kill_and_resume(0..200);
     println!("{states:?}");
     assert_eq!(states.len(), 3);
 }

@@ -1,6 +1,5 @@
 //! Installing skills, and the built-in ones.
 
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -117,8 +116,10 @@ fn the_claude_code_skill_notices_a_missing_program_and_hands_over_the_task() {
     let (bin, commands) = (sandbox.work(), commands(&sandbox, "autonomous-ai-agents/claude-code"));
     assert_eq!(shell(&sandbox, &bin, &commands[0]).stdout, "");
 
-    std::fs::write(bin.join("claude"), "#!/bin/sh\nread -r task\necho \"$1: $task\"\n").unwrap();
-    std::fs::set_permissions(bin.join("claude"), PermissionsExt::from_mode(0o755)).unwrap();
+    // `install` writes the program: a child of another test could hold our own handle to it open.
+    std::fs::write(bin.join("text"), "#!/bin/sh\nread -r task\necho \"$1: $task\"\n").unwrap();
+    let mut install = Command::new("install");
+    assert!(install.args(["text", "claude"]).current_dir(&bin).status().unwrap().success());
     assert!(
         shell(&sandbox, &bin, &commands.join("\n"))
             .ok()

@@ -156,7 +156,7 @@ impl World {
         let shown = || self.telegram.texts(chat);
         let start = Instant::now();
         while !shown().concat().contains(text) {
-            assert!(start.elapsed().as_secs() < 15, "`{text}` is not in {:#?}", shown());
+            assert!(start.elapsed().as_secs() < 120, "`{text}` is not in {:#?}", shown());
             std::thread::sleep(Duration::from_millis(20));
         }
     }

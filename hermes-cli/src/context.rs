@@ -38,6 +38,7 @@ impl Context {
             return Ok(home);
         }
         let home = Home::open(self.dir()?.path())?;
+        crate::logging::start(&home);
         Ok(self.home.get_or_init(|| home))
     }
 

@@ -5,6 +5,8 @@ use std::fmt::{self, Write as _};
 use std::fs::{self, OpenOptions};
 use std::io::Write as _;
 use std::path::Path;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{PoisonError, RwLock};
 
 use hermes_home::Home;
 use tracing::field::Field;
@@ -16,20 +18,24 @@ use crate::output::one_line;
 
 const MAX_LOG_BYTES: u64 = 5 << 20;
 
-/// A command that opens a store calls this, since stores tell of their repairs through the log.
+/// The home that was opened last, which knows a key that was saved since the start.
+static HOME: RwLock<Option<Home>> = RwLock::new(None);
+static IS_GATEWAY: AtomicBool = AtomicBool::new(false);
+
+/// Also writes `logs/gateway.log` from now on, and shows warnings on stderr.
+#[cfg(feature = "full")]
+pub(crate) fn as_gateway() {
+    IS_GATEWAY.store(true, Ordering::Relaxed);
+}
+
+/// Every command that opens the home logs, since stores tell of their repairs through the log.
 /// `HERMES_LOG` takes a level, or a list such as `warn,hermes_core=debug`.
 pub(crate) fn start(home: &Home) {
-    install(home, false);
-}
-
-/// Also writes `logs/gateway.log`, and shows warnings on stderr.
-#[cfg(feature = "full")]
-pub(crate) fn start_for_gateway(home: &Home) {
-    install(home, true);
-}
-
-fn install(home: &Home, is_gateway: bool) {
-    let files = LogFiles { home: home.clone(), zone: hermes_files::system_time_zone(), is_gateway };
+    let earlier = HOME.write().unwrap_or_else(PoisonError::into_inner).replace(home.clone());
+    if earlier.is_some() {
+        return;
+    }
+    let files = LogFiles { zone: hermes_files::system_time_zone() };
     let chosen = home.env().get("HERMES_LOG").and_then(|filter| filter.parse().ok());
     let filter = chosen.unwrap_or_else(|| {
         let usual = Targets::new().with_default(Level::WARN).with_target("hermes", Level::INFO);
@@ -42,13 +48,15 @@ fn install(home: &Home, is_gateway: bool) {
 }
 
 struct LogFiles {
-    home: Home,
     zone: jiff::tz::TimeZone,
-    is_gateway: bool,
 }
 
 impl<S: Subscriber> Layer<S> for LogFiles {
     fn on_event(&self, event: &Event<'_>, _: Context<'_, S>) {
+        let Some(home) = HOME.read().unwrap_or_else(PoisonError::into_inner).clone() else {
+            return;
+        };
+        let is_gateway = IS_GATEWAY.load(Ordering::Relaxed);
         let mut text = String::new();
         event.record(&mut |field: &Field, value: &dyn fmt::Debug| {
             let _ = match field.name() {
@@ -60,7 +68,7 @@ impl<S: Subscriber> Layer<S> for LogFiles {
         if target == "hermes::download" {
             crate::output::note(format_args!("Downloading{text}"));
         }
-        if target == "hermes::repair" && !self.is_gateway {
+        if target == "hermes::repair" && !is_gateway {
             crate::output::warn(text.trim_start());
         }
         let now = self.zone.to_datetime(jiff::Timestamp::now());
@@ -68,17 +76,17 @@ impl<S: Subscriber> Layer<S> for LogFiles {
             "{} {} {target}: {}\n",
             now.strftime("%Y-%m-%d %H:%M:%S,%3f"),
             if level == Level::WARN { "WARNING" } else { level.as_str() },
-            one_line(&self.home.redact_text(&text)),
+            one_line(&home.redact_text(&text)),
         );
-        let _ = append(&self.home.dir().join("logs/agent.log"), &line);
-        if self.is_gateway {
-            let _ = append(&self.home.dir().join("logs/gateway.log"), &line);
+        let _ = append(&home.dir().join("logs/agent.log"), &line);
+        if is_gateway {
+            let _ = append(&home.dir().join("logs/gateway.log"), &line);
         }
         if level <= Level::WARN {
-            if self.is_gateway {
+            if is_gateway {
                 crate::output::note(line.trim_end());
             }
-            let _ = append(&self.home.dir().join("logs/errors.log"), &line);
+            let _ = append(&home.dir().join("logs/errors.log"), &line);
         }
     }
 }

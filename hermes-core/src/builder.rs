@@ -93,6 +93,8 @@ impl AgentBuilder {
 
     /// Lets guests have these tools, such as `terminal`, although their
     /// [policy](hermes_types::ToolPolicy) is `owner_only`. They keep the others that they have.
+    /// A name that no tool has is logged as a warning when a guest opens a private session that
+    /// has an approver.
     pub fn allow_guests(mut self, tools: impl IntoIterator<Item = impl Into<String>>) -> Self {
         self.parts.tool_rules.allowed_to_guests.extend(names(tools));
         self

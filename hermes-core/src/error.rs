@@ -38,7 +38,7 @@ pub enum AgentErrorKind {
     Denied,
     /// This user has no such session, or there is nothing to undo or retry.
     NotFound,
-    /// The id that was given for a new session is taken.
+    /// A session's id or title, or a skill's name, is taken.
     AlreadyExists,
     /// A [`Hook`](crate::Hook) stopped a model call.
     Vetoed,
@@ -122,6 +122,7 @@ impl From<MemoryError> for AgentError {
     fn from(error: MemoryError) -> Self {
         match error.kind() {
             MemoryErrorKind::NotFound => Self::wrap(AgentErrorKind::NotFound, error),
+            MemoryErrorKind::AlreadyExists => Self::wrap(AgentErrorKind::AlreadyExists, error),
             _ => Self::wrap(AgentErrorKind::Store, error),
         }
     }
@@ -131,6 +132,7 @@ impl From<SkillError> for AgentError {
     fn from(error: SkillError) -> Self {
         let kind = match error.kind() {
             SkillErrorKind::NotFound => AgentErrorKind::NotFound,
+            SkillErrorKind::AlreadyExists => AgentErrorKind::AlreadyExists,
             SkillErrorKind::Invalid => AgentErrorKind::Invalid,
             SkillErrorKind::Denied => AgentErrorKind::Denied,
             _ => AgentErrorKind::Store,

@@ -95,6 +95,17 @@ impl Toolbox {
                 && wanted(&spec.name)
                 && agent.tool_rules.allow(&spec.name, policy, &session.user)
         });
+        // The layers hold tools back from groups, jobs and sessions with nobody to ask.
+        let sees_all = session.is_personal()
+            && options.approver.is_some()
+            && options.only_tools.is_none()
+            && options.ancestors.is_empty();
+        if sees_all && !session.user.is_owner() {
+            let unknown = agent.tool_rules.allowed_to_guests.difference(&seen);
+            for tool in unknown.filter(|tool| *tool != results::TOOL) {
+                tracing::warn!(tool, "guests are allowed a tool that is not there; check its name");
+            }
+        }
         // It reads only the session's own results, so whoever has a tool may have it.
         if !offered.is_empty() && wanted(results::TOOL) && !seen.contains(results::TOOL) {
             offered.push(results::tool().into());

@@ -1,5 +1,6 @@
 //! Numbers and switches as a person, or a spreadsheet, writes them in a job.
 
+use hermes_core::types::text::yes_or_no;
 use serde_json::Value;
 
 const NUMBERS: [&str; 5] =
@@ -10,7 +11,7 @@ const SWITCHES: [&str; 2] = ["/enabled", "/no_agent"];
 pub(crate) fn as_meant(mut job: Value) -> Value {
     let mut mend = |path, meaning: fn(&str) -> Option<Value>| {
         let Some(value) = job.pointer_mut(path) else { return };
-        let text = value.as_str().map_or_else(|| value.to_string(), str::to_ascii_lowercase);
+        let text = value.as_str().map_or_else(|| value.to_string(), str::to_owned);
         if let Some(meant) = meaning(text.trim()) {
             *value = meant;
         }
@@ -21,11 +22,7 @@ pub(crate) fn as_meant(mut job: Value) -> Value {
         });
     }
     for path in SWITCHES {
-        mend(path, |text| match text {
-            "true" | "yes" | "on" | "1" => Some(true.into()),
-            "false" | "no" | "off" | "0" => Some(false.into()),
-            _ => None,
-        });
+        mend(path, |text| yes_or_no(text).map(Value::from));
     }
     job
 }

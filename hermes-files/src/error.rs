@@ -27,6 +27,8 @@ pub enum FileErrorKind {
     StorageFull,
     /// Someone else kept the lock for longer than the caller would wait.
     Conflict,
+    /// The stored data is damaged. It has been left as it is.
+    Corrupt,
     /// Any other failure.
     Other,
 }
@@ -81,6 +83,7 @@ impl From<FileError> for io::Error {
             FileErrorKind::Denied => io::ErrorKind::PermissionDenied,
             FileErrorKind::StorageFull => io::ErrorKind::StorageFull,
             FileErrorKind::Conflict => io::ErrorKind::TimedOut,
+            FileErrorKind::Corrupt => io::ErrorKind::InvalidData,
             FileErrorKind::Other => io::ErrorKind::Other,
         };
         Self::new(kind, error)

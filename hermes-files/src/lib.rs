@@ -20,8 +20,10 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
+//! | `sqlite` | Checks and advice that the SQLite stores of the other Hermes crates share. Its functions are hidden |
 //! | `zones` | Time zone look-up for the other Hermes crates. Its functions are hidden |
 
+#[cfg(feature = "sqlite")]
 mod database;
 mod error;
 mod lock;
@@ -31,15 +33,16 @@ mod write;
 #[cfg(feature = "zones")]
 mod zone;
 
+#[cfg(feature = "sqlite")]
 #[doc(hidden)]
-pub use database::check_not_emptied;
+pub use database::{check_not_emptied, database_problem};
 pub use error::{FileError, FileErrorKind};
 pub use lock::FileLock;
 pub use read::{read_bytes, read_text, read_text_if_exists};
 pub use text::{Encoding, Text, TextFormat, decode};
-#[doc(hidden)]
-pub use write::is_left_aside;
 pub use write::{create_private_dir, write_atomic};
+#[doc(hidden)]
+pub use write::{is_left_aside, sync_parent};
 #[cfg(feature = "zones")]
 #[doc(hidden)]
 pub use zone::{system_time_zone, time_zone};

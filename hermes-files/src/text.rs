@@ -139,6 +139,10 @@ impl TextFormat {
 
 /// The text of a UTF-8 file that ends in UTF-16.
 fn with_appended_utf16(bytes: &[u8]) -> Option<String> {
+    // Most files hold no NUL, and `contains` finds that out a word at a time.
+    if !bytes.contains(&0) {
+        return None;
+    }
     let (head, tail) = bytes.split_at(bytes.iter().position(|byte| *byte == 0)?.checked_sub(1)?);
     let head = str::from_utf8(head.strip_suffix(&[0xFF, 0xFE]).unwrap_or(head)).ok()?;
     // A few characters of UTF-16 may happen to be valid UTF-8.

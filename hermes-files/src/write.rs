@@ -33,6 +33,11 @@ pub(crate) fn parent_of(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// Makes it last that `path` has come or gone. Not every file system can sync a folder.
+pub fn sync_parent(path: &Path) {
+    let _ = File::open(parent_of(path)).and_then(|folder| folder.sync_all());
+}
+
 /// Unlike `canonicalize`, this also follows a link whose target does not exist yet.
 fn follow_links(path: &Path) -> io::Result<PathBuf> {
     let mut path = path.to_owned();
@@ -64,8 +69,7 @@ fn replace(target: &Path, contents: &[u8]) -> io::Result<()> {
     aside.as_file().sync_all()?;
     match aside.persist(target) {
         Ok(_) => {
-            // Not every file system can sync a folder, and the data is already safe.
-            let _ = File::open(folder).and_then(|folder| folder.sync_all());
+            sync_parent(target);
             Ok(())
         }
         // `failure` holds the file aside meanwhile, so that a kill leaves one whole copy.

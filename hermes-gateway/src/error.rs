@@ -69,6 +69,12 @@ impl From<std::io::Error> for GatewayError {
     }
 }
 
+/// Whether `attach_skill` failed because the word after a slash names no skill of this user's.
+pub(crate) fn is_no_skill(error: &hermes_core::AgentError) -> bool {
+    use hermes_core::AgentErrorKind::{Denied, Invalid, NotFound};
+    matches!(error.kind(), NotFound | Invalid | Denied)
+}
+
 pub(crate) fn invalid(message: impl Into<String>) -> GatewayError {
     GatewayError::new(GatewayErrorKind::Invalid, message)
 }

@@ -106,7 +106,7 @@ fn update<T>(
 ) -> Result<T, HomeError> {
     let _lock = FileLock::beside(file).map_err(HomeError::file)?;
     let old = read(file, max_bytes)?;
-    if old.as_str().contains('\0') {
+    if old.looks_binary() {
         let problem = format!("{} is not a text file; restore it or move it away", file.display());
         return Err(HomeError::invalid(problem));
     }

@@ -39,6 +39,15 @@ impl Env {
         self.lookup(name).filter(|value| !value.is_empty())
     }
 
+    /// The value of a variable that is a switch.
+    #[cfg(any(feature = "api", feature = "telegram"))]
+    pub(crate) fn switch(&self, name: &str) -> Result<Option<bool>, HomeError> {
+        let wrong = || {
+            HomeError::new(crate::HomeErrorKind::Config, format!("{name}: expected true or false"))
+        };
+        self.get(name).map(|word| hermes_types::text::yes_or_no(word).ok_or_else(wrong)).transpose()
+    }
+
     /// The value of a variable that holds a key or a token.
     pub fn secret(&self, name: &str) -> Option<Secret> {
         self.get(name).map(|value| Secret::new(value.trim()))

@@ -76,7 +76,12 @@ impl HomeError {
     }
 
     pub(crate) fn file(error: FileError) -> Self {
-        Self::new(HomeErrorKind::Unavailable, error.to_string())
+        match error.kind() {
+            hermes_files::FileErrorKind::Corrupt => {
+                Self::new(HomeErrorKind::Corrupt, error.to_string())
+            }
+            _ => Self::new(HomeErrorKind::Unavailable, error.to_string()),
+        }
     }
 }
 
@@ -103,7 +108,7 @@ fn kind_of(error: &(dyn Error + 'static)) -> HomeErrorKind {
     }
     pass_on!(AgentError, AgentErrorKind: Invalid, NotFound, Denied, Unavailable);
     pass_on!(MemoryError, MemoryErrorKind:
-        Invalid, NotFound, Conflict, Denied, Corrupt, Unavailable, Unsupported);
+        Invalid, NotFound, AlreadyExists, Conflict, Denied, Corrupt, Unavailable, Unsupported);
     pass_on!(SkillError, SkillErrorKind:
         Invalid, NotFound, AlreadyExists, Conflict, Denied, Corrupt, Unavailable, Unsupported);
     #[cfg(feature = "cron")]

@@ -118,9 +118,7 @@ fn is_on(value: &Value) -> bool {
     match value {
         Value::Bool(on) => *on,
         Value::Number(number) => number.as_f64() != Some(0.0),
-        Value::String(text) => {
-            !["", "false", "no", "off", "0"].contains(&text.to_lowercase().as_str())
-        }
+        Value::String(text) => hermes_types::text::yes_or_no(text).unwrap_or(!text.is_empty()),
         Value::Array(items) => !items.is_empty(),
         Value::Object(entries) => entries.values().any(is_on),
         Value::Null => false,

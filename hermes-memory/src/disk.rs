@@ -3,19 +3,12 @@
 use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
-use hermes_files::{FileError, FileErrorKind};
+use hermes_files::FileError;
 use sha2::{Digest, Sha256};
 
+use crate::MemoryError;
 pub(crate) use crate::blocking::blocking;
-use crate::{MemoryError, MemoryErrorKind};
-
-pub(crate) fn file_error(error: FileError) -> MemoryError {
-    let kind = match error.kind() {
-        FileErrorKind::TooLarge | FileErrorKind::NotAFile => MemoryErrorKind::Corrupt,
-        _ => MemoryErrorKind::Unavailable,
-    };
-    MemoryError::new(kind, error.to_string()).with_source(error)
-}
+pub(crate) use crate::disk_error::file_error;
 
 pub(crate) fn io_error(
     action: &'static str,

@@ -17,11 +17,13 @@ pub struct MemoryError {
 pub enum MemoryErrorKind {
     /// There is no such thing within the caller's scope.
     NotFound,
+    /// The session's id or title is taken.
+    AlreadyExists,
     /// The input is not acceptable.
     Invalid,
     /// The service refused the key.
     Denied,
-    /// Someone else changed it first or has taken the lease over, or the id or title is taken.
+    /// Someone else changed it first or has taken the lease over.
     Conflict,
     /// The stored data is damaged, or from a newer version. It has been left as it is.
     Corrupt,

@@ -33,6 +33,8 @@
 mod blocking;
 #[cfg(feature = "notes")]
 mod disk;
+#[cfg(any(feature = "notes", feature = "sqlite"))]
+mod disk_error;
 mod embed;
 mod error;
 mod external;

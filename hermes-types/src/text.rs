@@ -1,4 +1,4 @@
-//! Measuring and shortening text without splitting a character.
+//! Measuring, reading and shortening text without splitting a character.
 
 use std::borrow::Cow;
 
@@ -22,6 +22,16 @@ pub fn preview(text: &str, max_chars: usize) -> Cow<'_, str> {
     }
     let kept = text.chars().take(max_chars.saturating_sub(1));
     kept.chain(['…']).take(max_chars).collect::<String>().into()
+}
+
+/// What a switch that a person wrote means, in any case, or `None` if it is not plainly either.
+#[doc(hidden)]
+pub fn yes_or_no(word: &str) -> Option<bool> {
+    match word.trim().to_ascii_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Some(true),
+        "false" | "no" | "off" | "0" => Some(false),
+        _ => None,
+    }
 }
 
 /// The two ends of `text`, at most `max_bytes` together, or `None` if all of it fits.

@@ -24,6 +24,7 @@ pub(super) struct Launch {
 
 impl Launch {
     pub(super) async fn new(home: &Home, args: &RunArgs) -> Outcome<Self> {
+        // The home may have been read again, with a new key to keep out of the logs.
         crate::logging::start(home);
         let mut options = args.options();
         let (mut earlier, mut user) = (None, UserId::owner());

@@ -22,7 +22,6 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         output::line(format!("OK: an editor can start `hermes acp`. The model is {model}."));
         return Ok(());
     }
-    crate::logging::start(home);
     if output::can_prompt() {
         output::note("Waiting for an editor on standard input. Ctrl-C stops.");
     }

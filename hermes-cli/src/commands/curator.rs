@@ -69,7 +69,6 @@ enum Command {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let home = context.home()?;
-    crate::logging::start(home);
     let skills = home.skills()?;
     match args.command.unwrap_or(Command::Status) {
         Command::Status => show_status(home, &skills).await?,

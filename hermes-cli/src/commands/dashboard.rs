@@ -46,7 +46,6 @@ pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
         return Ok(());
     }
     let (home, mut stop_request) = (context.home()?, stop_requests()?);
-    crate::logging::start(home);
     let server = home.dashboard_server(&args.host, args.port).await?;
     context.show_warnings();
     output::line(format!("The dashboard is at {}", server.url()));

@@ -87,7 +87,6 @@ pub(crate) async fn run(Args { action, json }: Args, context: &Context) -> Outco
         Action::Test { name } => test(home, &name, json).await,
         #[cfg(feature = "full")]
         Action::Serve { allow_writes, user } => {
-            crate::logging::start(home);
             if output::can_prompt() {
                 output::note("Waiting for an MCP client on standard input. Ctrl-C stops.");
             }

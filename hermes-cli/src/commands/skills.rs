@@ -90,7 +90,6 @@ enum ProposalCommand {
 }
 
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
-    crate::logging::start(context.home()?);
     let skills = context.home()?.skills()?;
     match args.command.unwrap_or_else(|| Command::List(ListArgs::default())) {
         #[cfg(feature = "full")]

@@ -93,6 +93,23 @@ fn sessions_are_searched_listed_renamed_exported_and_deleted() {
 }
 
 #[test]
+fn a_search_index_that_cannot_be_opened_is_rebuilt_and_the_user_is_told_once() {
+    let server = agreeable();
+    let sandbox = Sandbox::with_model(&server, "");
+    sandbox.run(&["-z", "heron"]).ok();
+    let search_tells = || {
+        let run = sessions(&sandbox, &["search", "heron", "--json"]);
+        let is_told = run.stderr.contains("search index was damaged");
+        assert_eq!(column(&run.json(), "message_id").len(), 1);
+        is_told
+    };
+    assert!(!search_tells());
+    assert!(sandbox.home().join("state.db.index/meta.json").is_file());
+    sandbox.write("state.db.index/meta.json", "{");
+    assert_eq!([search_tells(), search_tells()], [true, false]);
+}
+
+#[test]
 fn a_damaged_full_text_index_is_rebuilt_and_the_user_is_told_once() {
     let server = agreeable();
     let sandbox = Sandbox::with_model(&server, "");
@@ -109,6 +126,10 @@ fn a_damaged_full_text_index_is_rebuilt_and_the_user_is_told_once() {
         assert_eq!(run.ok(), "Noted.\n");
     }
     assert_eq!(sessions(&sandbox, &["stats", "--json"]).json()["messages"], 6);
+
+    damage("DROP TABLE messages_fts");
+    let shown = sandbox.run(&["insights"]);
+    assert!(shown.code == Some(0) && shown.stderr.contains("were missing"), "{shown:#?}");
 
     damage("DROP TABLE messages_fts_trigram_config");
     let pruned = sessions(&sandbox, &["prune", "--older-than", "0m", "-y"]);

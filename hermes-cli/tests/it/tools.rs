@@ -93,6 +93,7 @@ fn status_says_whether_approvals_are_off() {
     for (config, variables, expected) in [
         ("", "", "on"),
         ("approvals: {mode: of}", "", "on"),
+        ("approvals: {mode: 0}", "", "on"),
         ("approvals: {mode: off}", "", "off"),
         ("approvals: {mode: false}", "", "off"),
         ("approvals: {mode: ' Off '}", "", "off"),

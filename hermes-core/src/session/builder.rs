@@ -5,8 +5,7 @@ use std::fmt;
 use std::sync::{Arc, Mutex};
 
 use hermes_memory::{
-    InMemorySessions, MemoryErrorKind, NewSession, Parent, SessionQuery, SessionStore,
-    StoredSession,
+    InMemorySessions, NewSession, Parent, SessionQuery, SessionStore, StoredSession,
 };
 use hermes_types::{Approver, Message, Notice, Scope, SessionId, UserId};
 
@@ -169,10 +168,7 @@ impl SessionBuilder {
         new.started_at = self.agent.now();
         let store = shared.unwrap_or_else(|| Arc::new(InMemorySessions::new()));
         let session = self.open(store.clone(), StoredSession::new(new.clone().into())).await?;
-        store.create(new).await.map_err(|error| match error.kind() {
-            MemoryErrorKind::Conflict => AgentError::wrap(AgentErrorKind::AlreadyExists, error),
-            _ => error.into(),
-        })?;
+        store.create(new).await?;
         if !history.is_empty() {
             let mut journal = Journal::open(&session).await?;
             // Whoever else knows the id may have had a turn already.

@@ -11,9 +11,7 @@ use agent_client_protocol::{Error, RequestCancellation};
 use hermes_core::tools::FileWatcher;
 use hermes_core::types::text::preview;
 use hermes_core::types::{CancelToken, Part, Role, Scope, ToolCall, ToolResult};
-use hermes_core::{
-    Agent, AgentErrorKind, Event, Message, Notice, Session, SessionId, Turn, TurnEnd,
-};
+use hermes_core::{Agent, Event, Message, Notice, Session, SessionId, Turn, TurnEnd};
 
 use super::editor::{AskEditor, Editor};
 use super::{Connection, blocks, calls, failure};
@@ -124,14 +122,7 @@ impl Conversation {
         let name = name.filter(|name| !name.is_empty() && self.agent.skills().is_some());
         let Some(name) = name else { return Ok(message) };
         match self.session.attach_skill(name, message.clone()).await {
-            Err(error)
-                if matches!(
-                    error.kind(),
-                    AgentErrorKind::NotFound | AgentErrorKind::Invalid | AgentErrorKind::Denied
-                ) =>
-            {
-                Ok(message)
-            }
+            Err(error) if crate::error::is_no_skill(&error) => Ok(message),
             loaded => loaded.map_err(failure),
         }
     }

@@ -105,6 +105,10 @@ impl ApiError {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, "storage_unavailable", message)
     }
 
+    fn taken(message: impl std::fmt::Display) -> Self {
+        Self::new(StatusCode::CONFLICT, "already_exists", message).without_retry()
+    }
+
     /// Tells clients not to repeat the request by themselves.
     pub(super) fn without_retry(self) -> Self {
         Self { is_final: true, ..self }
@@ -133,6 +137,7 @@ impl ApiError {
             MemoryErrorKind::NotFound | MemoryErrorKind::Unsupported => Self::not_found(error),
             MemoryErrorKind::Invalid => Self::invalid(error),
             MemoryErrorKind::Conflict => Self::conflict(error),
+            MemoryErrorKind::AlreadyExists => Self::taken(error),
             // The key that was refused is the server's, not the caller's.
             MemoryErrorKind::Unavailable | MemoryErrorKind::Denied => Self::unavailable(error),
             _ => Self::internal(error),
@@ -168,6 +173,7 @@ impl From<hermes_core::AgentError> for ApiError {
         match error.kind() {
             AgentErrorKind::Invalid => Self::invalid(error),
             AgentErrorKind::NotFound => Self::not_found(error),
+            AgentErrorKind::AlreadyExists => Self::taken(error),
             AgentErrorKind::Vetoed | AgentErrorKind::Denied => Self::forbidden(error),
             AgentErrorKind::Store | AgentErrorKind::Unavailable => Self::unavailable(error),
             AgentErrorKind::Provider | AgentErrorKind::BadReply => {
@@ -191,9 +197,7 @@ impl From<SkillError> for ApiError {
             SkillErrorKind::Invalid => Self::invalid(error),
             SkillErrorKind::Denied => Self::forbidden(error),
             SkillErrorKind::Conflict => Self::conflict(error),
-            SkillErrorKind::AlreadyExists => {
-                Self::new(StatusCode::CONFLICT, "already_exists", error).without_retry()
-            }
+            SkillErrorKind::AlreadyExists => Self::taken(error),
             SkillErrorKind::Unavailable => Self::unavailable(error),
             _ => Self::internal(error),
         }

@@ -140,11 +140,7 @@ impl Visit<'_> {
         // Telegram ends a command at a hyphen, so there a skill's name is written with `_`.
         for name in [name.to_owned(), name.replace('_', "-")] {
             match seat.session.attach_skill(&name, request.clone()).await {
-                Err(error)
-                    if matches!(
-                        error.kind(),
-                        AgentErrorKind::NotFound | AgentErrorKind::Invalid | AgentErrorKind::Denied
-                    ) => {}
+                Err(error) if crate::error::is_no_skill(&error) => {}
                 found => return Ok(found?),
             }
         }

@@ -62,11 +62,12 @@ impl From<AgentError> for Setback {
 impl Visit<'_> {
     /// What the chat is told. Details, which may name paths and services, are the owner's alone.
     pub(super) fn explain(&self, error: &AgentError) -> String {
-        let is_about_input =
-            matches!(error.kind(), AgentErrorKind::NotFound | AgentErrorKind::Vetoed)
-                || error.memory_error().is_some_and(|error| {
-                    matches!(error.kind(), MemoryErrorKind::Invalid | MemoryErrorKind::Conflict)
-                });
+        let is_about_input = matches!(
+            error.kind(),
+            AgentErrorKind::NotFound | AgentErrorKind::AlreadyExists | AgentErrorKind::Vetoed
+        ) || error.memory_error().is_some_and(|error| {
+            matches!(error.kind(), MemoryErrorKind::Invalid | MemoryErrorKind::Conflict)
+        });
         if !is_about_input {
             tracing::warn!(%error, chat = self.lane, "a turn failed");
         }

@@ -5,7 +5,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use async_trait::async_trait;
-use rusqlite::{Connection, ErrorCode, OptionalExtension, Row, TransactionBehavior, params};
+use hermes_files::{FileError, FileErrorKind};
+use rusqlite::{Connection, OptionalExtension, Row, TransactionBehavior, params};
 use tokio::sync::Mutex;
 
 use super::{Batch, GatewayStore, Record, RecordQuery, Write};
@@ -40,9 +41,10 @@ pub struct SqliteGatewayOptions {
     pub wal: Option<bool>,
 }
 
-/// Either of the errors that work on the database meets.
+/// The errors that work on the database meets.
 enum Failure {
     Sqlite(rusqlite::Error),
+    File(FileError),
     Gateway(GatewayError),
 }
 
@@ -54,32 +56,24 @@ impl From<rusqlite::Error> for Failure {
 
 impl Failure {
     fn explain(self, path: &Path) -> GatewayError {
-        let error = match self {
+        let (kind, message) = match self {
             Self::Gateway(error) => return error,
-            Self::Sqlite(error) => error,
+            Self::File(error) => (error.kind(), error.to_string()),
+            Self::Sqlite(error) => {
+                let (kind, problem) = match error {
+                    rusqlite::Error::FromSqlConversionFailure(..) => (
+                        FileErrorKind::Corrupt,
+                        "is damaged; restore it from a backup, or move it away",
+                    ),
+                    _ => hermes_files::database_problem(&error),
+                };
+                (kind, format!("{} {problem} ({error})", path.display()))
+            }
         };
-        let path = path.display();
-        let damaged = matches!(error, rusqlite::Error::FromSqlConversionFailure(..))
-            || matches!(
-                error.sqlite_error_code(),
-                Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase)
-            );
-        if damaged {
-            let message = format!("{path} is damaged ({error}); restore it, or move it away");
-            return GatewayError::new(GatewayErrorKind::Corrupt, message);
+        match kind {
+            FileErrorKind::Corrupt => GatewayError::new(GatewayErrorKind::Corrupt, message),
+            _ => GatewayError::new(GatewayErrorKind::Unavailable, message),
         }
-        let advice = match error.sqlite_error_code() {
-            // With no room for its shared memory file, SQLite reports only an I/O error.
-            Some(ErrorCode::SystemIoFailure | ErrorCode::DiskFull) => {
-                "; check that the disk has free space"
-            }
-            Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen) => {
-                "; make it and its folder writable"
-            }
-            _ => "",
-        };
-        let message = format!("cannot use {path}: {error}{advice}");
-        GatewayError::new(GatewayErrorKind::Unavailable, message)
     }
 }
 
@@ -115,15 +109,11 @@ impl SqliteGatewayStore {
 }
 
 fn connect(path: &Path, wal: Option<bool>) -> Result<Connection, Failure> {
-    let in_io =
-        |error: hermes_files::FileError| Failure::Gateway(std::io::Error::from(error).into());
     // Two processes that turn a new file to WAL together get a "locked" that SQLite does not retry.
-    let _creating = hermes_files::FileLock::beside(path).map_err(in_io)?;
-    hermes_files::check_not_emptied(path).map_err(|error| {
-        Failure::Gateway(GatewayError::new(GatewayErrorKind::Corrupt, error.to_string()))
-    })?;
+    let _creating = hermes_files::FileLock::beside(path).map_err(Failure::File)?;
+    hermes_files::check_not_emptied(path).map_err(Failure::File)?;
     if !path.exists() {
-        hermes_files::write_atomic(path, b"").map_err(in_io)?;
+        hermes_files::write_atomic(path, b"").map_err(Failure::File)?;
     }
     let db = Connection::open(path)?;
     db.busy_timeout(Duration::from_secs(30))?;

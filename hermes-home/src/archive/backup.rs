@@ -71,5 +71,6 @@ fn install(from: &Path, to: &Path) -> Result<(), HomeError> {
     if to.is_symlink() || fs::rename(from, to).is_err() {
         hermes_files::write_atomic(to, fs::read(from).map_err(failed)?).map_err(HomeError::file)?;
     }
+    hermes_files::sync_parent(to);
     Ok(())
 }

@@ -148,8 +148,7 @@ fn database_snapshot(path: &Path, notes: &mut Vec<String>) -> Result<File, HomeE
 }
 
 pub(crate) fn is_damage(error: &rusqlite::Error) -> bool {
-    use rusqlite::ErrorCode::{DatabaseCorrupt, NotADatabase};
-    matches!(error.sqlite_error_code(), Some(DatabaseCorrupt | NotADatabase))
+    hermes_files::database_problem(error).0 == hermes_files::FileErrorKind::Corrupt
 }
 
 /// Makes `to` equal to `from` in one transaction. Either may be in use.

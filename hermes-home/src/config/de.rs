@@ -103,11 +103,7 @@ impl<'de> Deserializer<'de> for Reader<'_> {
     }
 
     fn deserialize_bool<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Mismatch> {
-        let flag = match self.text().unwrap_or_default().trim().to_lowercase().as_str() {
-            "1" => Some(true),
-            "0" => Some(false),
-            word => scalar::boolean(word),
-        };
+        let flag = self.text().and_then(hermes_types::text::yes_or_no);
         flag.map_or_else(|| expected("true or false"), |flag| visitor.visit_bool(flag))
     }
 

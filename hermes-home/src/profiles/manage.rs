@@ -195,7 +195,9 @@ fn within(path: &Path, tops: &[&str]) -> bool {
 }
 
 fn rename(from: &Path, to: &Path) -> Result<(), HomeError> {
-    fs::rename(from, to).map_err(|error| HomeError::io("create", to, error))
+    fs::rename(from, to).map_err(|error| HomeError::io("create", to, error))?;
+    hermes_files::sync_parent(to);
+    Ok(())
 }
 
 fn remove_bot_tokens(dir: &HomeDir) -> Result<Vec<String>, HomeError> {

@@ -88,11 +88,8 @@ impl ApiServer {
 impl Home {
     /// Whether the gateway is to serve the API. Unless a setting says, `API_SERVER_KEY` turns it on.
     pub fn api_is_enabled(&self) -> Result<bool, HomeError> {
-        match self.env().get("API_SERVER_ENABLED").map(|word| word.trim().to_lowercase()).as_deref()
-        {
-            Some("true" | "1" | "yes" | "on") => Ok(true),
-            Some("false" | "0" | "no" | "off") => Ok(false),
-            Some(_) => Err(wrong("API_SERVER_ENABLED: expected true or false")),
+        match self.env().switch("API_SERVER_ENABLED")? {
+            Some(is_on) => Ok(is_on),
             None => {
                 let has_key = self.env().get("API_SERVER_KEY").is_some();
                 Ok(self.config().get("platforms.api_server.enabled")?.unwrap_or(has_key))

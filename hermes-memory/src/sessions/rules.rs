@@ -26,11 +26,11 @@ pub(crate) fn clean_title(title: &str) -> Result<Option<String>, MemoryError> {
 
 pub(crate) fn title_taken(title: &str) -> MemoryError {
     let message = format!("another session has the title {title:?}; choose another");
-    MemoryError::new(MemoryErrorKind::Conflict, message)
+    MemoryError::new(MemoryErrorKind::AlreadyExists, message)
 }
 
 pub(crate) fn id_taken(id: &SessionId) -> MemoryError {
-    MemoryError::new(MemoryErrorKind::Conflict, format!("a session with the id {id} exists"))
+    MemoryError::new(MemoryErrorKind::AlreadyExists, format!("a session with the id {id} exists"))
 }
 
 pub(crate) fn no_session(id: &SessionId) -> MemoryError {

@@ -20,7 +20,7 @@ use crate::{MemoryError, MemoryErrorKind};
 /// like one that does not exist.
 #[async_trait]
 pub trait SessionStore: Send + Sync {
-    /// Starts an empty session. An id that is taken is a `Conflict`.
+    /// Starts an empty session. An id that is taken is `AlreadyExists`.
     async fn create(&self, session: NewSession) -> Result<(), MemoryError>;
 
     /// Reads what is needed to carry a session on. If another session has replaced it, as
@@ -164,7 +164,7 @@ pub enum Change {
     /// Names the model that the session now runs on.
     SetModel(String),
     /// Sets the title, of at most 100 characters; a blank one removes it. One that another
-    /// session of the same user has is a `Conflict`.
+    /// session of the same user has is `AlreadyExists`.
     SetTitle(String),
     /// Ends the session, with a reason such as `cli_close`. The first reason stays.
     End(String),

@@ -4,7 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::{failed, file_error, sync_parent};
+use hermes_files::sync_parent;
+
+use super::{failed, file_error};
 use crate::files::{SUPPORT, check_path, check_size, is_generated, is_main_name};
 use crate::{SkillError, SkillFile, SkillFiles};
 

@@ -213,11 +213,6 @@ pub(crate) fn file_error(error: FileError) -> SkillError {
     SkillError::new(kind, error.to_string()).with_source(error)
 }
 
-/// Makes it last that `path` has come or gone. Not every file system can sync a folder.
-fn sync_parent(path: &Path) {
-    let _ = std::fs::File::open(path.parent().unwrap_or(path)).and_then(|dir| dir.sync_all());
-}
-
 fn failed<'a>(action: &'static str, path: &'a Path) -> impl Fn(io::Error) -> SkillError + 'a {
     move |error| file_error(FileError::io(action, path, error))
 }

@@ -3,8 +3,10 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use hermes_files::sync_parent;
+
 use super::steps::undo_journal;
-use super::{BACKUPS, JOURNAL, STAGING, failed, sync_parent};
+use super::{BACKUPS, JOURNAL, STAGING, failed};
 use crate::SkillError;
 
 /// The folder in it to which a rollback moves what it replaces.

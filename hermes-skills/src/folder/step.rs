@@ -8,7 +8,9 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 use serde::{Deserialize, Serialize};
 
-use super::{content, failed, sync_parent};
+use hermes_files::sync_parent;
+
+use super::{content, failed};
 use crate::files::sha256;
 use crate::{SkillError, SkillFile};
 

@@ -7,10 +7,10 @@ use std::fs::{self, File};
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use hermes_files::{read_bytes, write_atomic};
+use hermes_files::{read_bytes, sync_parent, write_atomic};
 
 use super::step::{Place, Saved, Step};
-use super::{JOURNAL, content, failed, file_error, sync_parent};
+use super::{JOURNAL, content, failed, file_error};
 use crate::files::sha256;
 use crate::{SkillError, SkillFile};
 

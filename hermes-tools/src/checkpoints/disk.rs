@@ -161,7 +161,7 @@ pub(super) fn load(folder: &Path, manifest: Manifest) -> Result<Vec<Snapshot>, E
         if size.is_some() && size != content.as_ref().map(Vec::len) {
             let message =
                 format!("the checkpoint {} is damaged: its size has changed", path.display());
-            return Err(EnvError::new(EnvErrorKind::Invalid, message));
+            return Err(EnvError::new(EnvErrorKind::Corrupt, message));
         }
         Ok(Snapshot { content, ..snapshot })
     };

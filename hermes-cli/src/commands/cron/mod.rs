@@ -88,7 +88,6 @@ enum Command {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let home = context.home()?;
-    crate::logging::start(home);
     let jobs = home.jobs().await?;
     let command = args.command.unwrap_or(Command::List { all: true, json: false });
     let only_reads =

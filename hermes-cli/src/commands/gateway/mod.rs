@@ -83,7 +83,7 @@ async fn serve(context: &Context, replace: bool) -> Outcome {
     if replace {
         process::stop(home.dir()).await?;
     }
-    crate::logging::start_for_gateway(home);
+    crate::logging::as_gateway();
     let mut signal = process::stop_requests()?;
     let service = home.gateway_service().await?;
     home.volume_warning().into_iter().for_each(output::warn);

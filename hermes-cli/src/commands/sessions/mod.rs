@@ -119,7 +119,6 @@ impl Filter {
 
 pub(crate) async fn run(args: Args, context: &Context) -> Outcome {
     let home = context.home()?;
-    crate::logging::start(home);
     let store = &*home.sessions().await?;
     match args.command {
         Command::List { filter, limit, all, json } => {

@@ -6,7 +6,7 @@ use hermes_testkit::{ModelServer, Reply};
 use serde_json::json;
 
 use super::inject::{Disk, Kill};
-use crate::support::{Sandbox, said};
+use crate::support::{Run, Sandbox, said};
 
 const EDIT: &[&str] = &["-z", "Edit it"];
 
@@ -56,4 +56,33 @@ fn killed_at_each_step() {
         }
         was_killed
     });
+}
+
+#[test]
+fn with_other_writers() {
+    let server = ModelServer::from_fn(|request| {
+        let last = request["messages"].as_array().unwrap().last().unwrap();
+        let text = said(request, "user").pop().unwrap();
+        let path = text.split_whitespace().next().unwrap();
+        match last["role"] == "tool" {
+            true => Reply::text("Done."),
+            false => Reply::call(
+                "patch",
+                json!({"path": path, "old_string": "old", "new_string": "new"}),
+            ),
+        }
+    });
+    let (sandbox, names) = (with_a_file(&server), ["b", "c", "d"]);
+    sandbox.run(&["-z", "a"]).ok();
+    let files = names.map(|name| sandbox.work().join(name));
+    files.iter().for_each(|file| fs::write(file, "old\n").unwrap());
+    let contents = || files.each_ref().map(|file| fs::read_to_string(file).unwrap());
+
+    for writer in names.map(|name| sandbox.command(&["-c", "-z", name]).spawn().unwrap()) {
+        Run::from(writer.wait_with_output().unwrap()).ok();
+    }
+    assert_eq!(contents(), ["new\n"; 3]);
+    sandbox.run_with_input(&["chat", "-c"], "/rollback 3\n").ok();
+    assert_eq!(contents(), ["old\n"; 3]);
+    assert_eq!(content(&sandbox), "new\n");
 }

@@ -138,6 +138,36 @@ pub(super) const PAIRINGS: Kind = Kind {
 
 pub(super) const TOKENS: Kind = kind("api token create {}", "api token list", &["gateway.db"]);
 
+pub(super) const PROFILES: Kind = Kind {
+    check_whole: |sandbox, value| {
+        let is_there = sandbox.home().join("profiles").join(value).exists();
+        let config = || sandbox.read(&format!("profiles/{value}/config.yaml"));
+        assert!(!is_there || config() == sandbox.read("config.yaml"), "{value} is half made");
+    },
+    ..kind("profile create {} --clone", "profile list", &["profiles/mark"])
+};
+
+/// Each archive holds a new skill, and replaces a file that the home has.
+pub(super) const IMPORTS: Kind = Kind {
+    prepare: |sandbox, value| {
+        let folder = sandbox.work().join(value);
+        write_skill(&folder.join("skills").join(value), value, value);
+        fs::write(folder.join(format!("{value}.txt")), "theirs").unwrap();
+        sandbox.write(&format!("{value}.txt"), "ours");
+        let mut tar = Command::new("tar");
+        tar.args(["czf", &format!("{value}.tar.gz"), value]).current_dir(sandbox.work());
+        assert!(tar.status().unwrap().success());
+    },
+    check_whole: |sandbox, value| {
+        let name = format!("{value}.txt");
+        let files = hermes_testkit::tree(&sandbox.home(), &[]);
+        let is_kept = files.iter().any(|(path, bytes)| path.ends_with(&name) && bytes == b"ours");
+        assert!(is_kept, "the {name} that the home had is gone");
+        assert!(["ours", "theirs"].contains(&sandbox.read(&name).as_str()), "{name} is damaged");
+    },
+    ..kind("import {}.tar.gz --force", "skills list --json", &["skills/mark"])
+};
+
 pub(super) fn fill(pattern: &str, value: &str) -> String {
     pattern.replace("{}", value).replace("{backwards}", &backwards(value))
 }

@@ -1,13 +1,15 @@
 //! Each kind of stored data under each fault: `kinds` has the table, and `trial` the rules.
 //!
-//! What a turn writes on the side, and a rollback of the skills, have modules of their own.
+//! What a turn writes on the side, `SOUL.md` and a rollback of the skills have modules of their own.
 
 mod checkpoints;
+mod facts;
 mod home;
 pub(crate) mod inject;
 mod kinds;
 mod outbox;
 mod rollback;
+mod soul;
 mod trial;
 
 macro_rules! under_each_fault {
@@ -63,4 +65,6 @@ under_each_fault! {
     runs: RUNS,
     pairings: PAIRINGS,
     tokens: TOKENS,
+    profiles: PROFILES,
+    imports: IMPORTS,
 }

@@ -2,7 +2,7 @@
 
 use super::inject::{Disk, Kill};
 use super::kinds::{holding, write_skill};
-use crate::support::Sandbox;
+use crate::support::{Run, Sandbox};
 
 const ROLLBACK: &[&str] = &["curator", "rollback"];
 const SKILLS: [&str; 2] = ["coffee", "tea"];
@@ -55,4 +55,27 @@ fn on_a_disk_that_refuses() {
         is_done
     });
     assert!(succeeded);
+}
+
+fn snapshots(sandbox: &Sandbox) -> Vec<String> {
+    let table = sandbox.run(&["curator", "rollback", "--list"]).ok();
+    table.lines().skip(1).map(|row| row.split_whitespace().next().unwrap().into()).collect()
+}
+
+#[test]
+fn with_other_writers() {
+    let sandbox = changed_since_a_snapshot();
+    let first = snapshots(&sandbox).remove(0);
+    let rollback = [ROLLBACK, &["--id", &first]].concat();
+    let commands = [&rollback[..], &["curator", "backup"], &rollback, &["curator", "backup"]];
+    for writer in commands.map(|args| sandbox.command(args).spawn().unwrap()) {
+        Run::from(writer.wait_with_output().unwrap()).ok();
+    }
+    assert!(is_rolled_back(&sandbox));
+    // No snapshot caught the folder halfway.
+    for id in snapshots(&sandbox) {
+        let copy = Sandbox::copy_of(&sandbox.home());
+        copy.run(&[ROLLBACK, &["--id", &id]].concat()).ok();
+        is_rolled_back(&copy);
+    }
 }

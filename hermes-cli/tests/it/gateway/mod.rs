@@ -106,7 +106,7 @@ fn a_fact_saved_in_the_terminal_is_known_to_the_owner_in_the_next_session() {
 fn pairing_lets_a_guest_in_with_the_tools_that_the_owner_lists() {
     let (model, telegram) = (ModelServer::from_fn(|_| Reply::text("ok")), FakeTelegram::start());
     let sandbox = home(&model, &telegram, "");
-    sandbox.run(&["config", "set", "gateway.guest_tools", "[todo]"]).ok();
+    sandbox.run(&["config", "set", "gateway.guest_tools", "[todo, termnial]"]).ok();
     let _gateway = Process::start(&sandbox, "default");
     let offer = chat(&telegram, 5, "hello");
     assert_eq!(sandbox.run(&["pairing", "list", "--json"]).json()["pending"][0]["user_id"], "5");
@@ -120,6 +120,8 @@ fn pairing_lets_a_guest_in_with_the_tools_that_the_owner_lists() {
     assert_eq!(chat(&telegram, 5, "hello"), "ok");
     let request = &model.requests()[0];
     assert!(tools(request).contains(&"todo") && !tools(request).contains(&"memory"));
+    let log = sandbox.read("logs/errors.log");
+    assert!(log.contains("termnial") && !log.contains("todo"), "{log}");
     sandbox.run(&["pairing", "revoke", "telegram", "5"]).ok();
     sandbox.run(&["pairing", "revoke", "telegram", "5"]).fails(1);
 }
@@ -227,7 +229,9 @@ fn install_writes_a_unit_for_the_profile_and_keeps_one_that_differs() {
 fn the_originals_chat_is_carried_on_and_its_pairings_listed() {
     let (model, telegram) = (ModelServer::from_fn(|_| Reply::text("ok")), FakeTelegram::start());
     let sandbox = Sandbox::copy_of(&hermes_testkit::shared("fixtures/python-home"));
-    sandbox.write("config.yaml", model_config(&model) + &bot_config(&telegram));
+    // The curator of that home is due, and would ask the model first.
+    let config = model_config(&model) + &bot_config(&telegram) + "curator: {enabled: false}\n";
+    sandbox.write("config.yaml", config);
     sandbox.write(".env", bot_env("TELEGRAM_ALLOWED_USERS=1001,1002"));
     std::fs::remove_dir_all(sandbox.home().join("cron")).unwrap();
     let gateway = Process::start(&sandbox, "default");

@@ -1,6 +1,6 @@
 //! Which session a turn runs in.
 
-use hermes_core::memory::{MemoryErrorKind, StoredMessage};
+use hermes_core::memory::StoredMessage;
 use hermes_core::types::{Scope, Text};
 use hermes_core::{AgentErrorKind, Message, Session, SessionId};
 use serde::{Deserialize, Serialize};
@@ -125,14 +125,16 @@ impl Plan {
                 Err(error) if error.kind() == AgentErrorKind::NotFound => {
                     match builder().id(id.clone()).history(history).start().await {
                         // Another request was quicker, or the session is somebody else's.
-                        Err(error) if is_taken(&error) => match builder().resume(id).await {
-                            Err(error) if error.kind() == AgentErrorKind::NotFound => {
-                                return Err(ApiError::forbidden(
-                                    "another user has this session id; choose another",
-                                ));
+                        Err(error) if error.kind() == AgentErrorKind::AlreadyExists => {
+                            match builder().resume(id).await {
+                                Err(error) if error.kind() == AgentErrorKind::NotFound => {
+                                    return Err(ApiError::forbidden(
+                                        "another user has this session id; choose another",
+                                    ));
+                                }
+                                resumed => resumed,
                             }
-                            resumed => resumed,
-                        },
+                        }
                         started => started,
                     }
                 }
@@ -148,8 +150,4 @@ impl Plan {
         }
         Ok((session, message))
     }
-}
-
-fn is_taken(error: &hermes_core::AgentError) -> bool {
-    error.memory_error().is_some_and(|cause| cause.kind() == MemoryErrorKind::Conflict)
 }

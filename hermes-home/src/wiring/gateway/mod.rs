@@ -40,7 +40,11 @@ pub(super) fn apply(
     options: &RunOptions,
     mut builder: AgentBuilder,
 ) -> Result<AgentBuilder, HomeError> {
-    builder = builder.only_guest_tools(guest_tools(home)?);
+    builder = match home.config().get::<Vec<String>>("gateway.guest_tools")? {
+        // Unlike the usual tools, each that the owner names is expected to be there.
+        Some(listed) => builder.only_guest_tools(None::<String>).allow_guests(listed),
+        None => builder.only_guest_tools(usual_guest_tools(home)?),
+    };
     // A running gateway adds its own, and a job has its delivery.
     if !["telegram", "cron"].contains(&options.platform.as_str()) && has_channel(home)? {
         let pattern = Gateway::builder().build().map_err(HomeError::other)?.send_message_tool();
@@ -49,13 +53,10 @@ pub(super) fn apply(
     Ok(builder)
 }
 
-/// The owner's list, or else the usual tools and the memory provider's.
-fn guest_tools(home: &Home) -> Result<Vec<String>, HomeError> {
+/// What guests get where the owner has no list, the memory provider's tools included.
+fn usual_guest_tools(home: &Home) -> Result<Vec<String>, HomeError> {
     const USUAL: &str = "clarify cronjob delegate_task flag_lesson memory session_search skill_view \
         skills_list todo vision_analyze web_extract web_search";
-    if let Some(listed) = home.config().get("gateway.guest_tools")? {
-        return Ok(listed);
-    }
     let of_provider = home.external_memory()?.map(|memory| memory.tools()).unwrap_or_default();
     let of_provider =
         of_provider.iter().filter(|tool| !tool.policy().owner_only).map(|tool| tool.spec().name);

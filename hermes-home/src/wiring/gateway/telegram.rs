@@ -44,15 +44,6 @@ fn text(home: &Home, variable: &str, name: &str) -> Result<Option<String>, HomeE
     Ok(home.env().get(variable).map(|text| text.trim().to_owned()).or(configured(home, name)?))
 }
 
-fn flag(home: &Home, variable: &str) -> Result<Option<bool>, HomeError> {
-    match home.env().get(variable).map(|word| word.trim().to_lowercase()).as_deref() {
-        None => Ok(None),
-        Some("true" | "1" | "yes" | "on") => Ok(Some(true)),
-        Some("false" | "0" | "no" | "off") => Ok(Some(false)),
-        Some(_) => Err(wrong(format!("{variable}: expected true or false"))),
-    }
-}
-
 fn parsed<T: std::str::FromStr>(
     home: &Home,
     variable: &str,
@@ -97,7 +88,7 @@ pub(super) fn identity(home: &Home) -> Result<Option<String>, HomeError> {
 fn channel(home: &Home) -> Result<Option<Telegram>, HomeError> {
     let Some(token) = token(home)? else { return Ok(None) };
     let needs_mention =
-        flag(home, "TELEGRAM_REQUIRE_MENTION")?.or(configured(home, "require_mention")?);
+        home.env().switch("TELEGRAM_REQUIRE_MENTION")?.or(configured(home, "require_mention")?);
     let mut builder = Telegram::builder(token)
         .require_mention(needs_mention.unwrap_or(true))
         .free_groups(ids(home, "TELEGRAM_FREE_RESPONSE_CHATS", "free_response_chats")?);
@@ -153,8 +144,8 @@ fn access(home: &Home) -> Result<Access, HomeError> {
     access.only_threads = ids(home, "TELEGRAM_ALLOWED_TOPICS", "allowed_topics")?;
     access.ignored_threads = ids(home, "TELEGRAM_IGNORED_THREADS", "ignored_threads")?;
     access.everyone = access.users.iter().any(|id| id == "*")
-        || flag(home, "TELEGRAM_ALLOW_ALL_USERS")? == Some(true)
-        || flag(home, "GATEWAY_ALLOW_ALL_USERS")? == Some(true);
+        || home.env().switch("TELEGRAM_ALLOW_ALL_USERS")? == Some(true)
+        || home.env().switch("GATEWAY_ALLOW_ALL_USERS")? == Some(true);
     access.home = home_chat(home)?;
 
     let is_user = |id: &String| id.parse::<u64>().is_ok();

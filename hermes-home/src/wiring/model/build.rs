@@ -39,8 +39,11 @@ impl Tuning {
         let effort =
             config.get::<String>("agent.reasoning_effort")?.map(|name| name.to_lowercase());
         let effort = match effort.as_deref() {
-            None | Some("true" | "on" | "yes") => None,
-            Some("false" | "off" | "no" | "disabled") => Some(ReasoningEffort::None),
+            None => None,
+            Some(word) if let Some(is_on) = hermes_types::text::yes_or_no(word) => {
+                (!is_on).then_some(ReasoningEffort::None)
+            }
+            Some("disabled") => Some(ReasoningEffort::None),
             Some("ultra") => Some(ReasoningEffort::Max),
             Some(name) => Some(
                 name.parse().map_err(|error| config.invalid("agent.reasoning_effort", error))?,

@@ -128,5 +128,5 @@ pub(super) fn how_to_get_search(
 
 /// Whether a variable or a setting that is written as text says yes.
 fn is_yes(value: &str) -> bool {
-    matches!(value.trim().to_lowercase().as_str(), "1" | "true" | "yes" | "on")
+    hermes_types::text::yes_or_no(value) == Some(true)
 }

@@ -12,7 +12,7 @@ use hermes_types::{
 };
 use serde_json::{Value, json};
 
-use crate::MemoryErrorKind::{Conflict, Invalid, NotFound, Unsupported};
+use crate::MemoryErrorKind::{AlreadyExists, Invalid, NotFound, Unsupported};
 use crate::{
     Change, Deletion, MemoryError, MemoryErrorKind, ModelCall, NewMessage, NewSession, Parent,
     SearchQuery, SessionQuery, SessionStore, StoredMessage,
@@ -148,11 +148,11 @@ async fn users_are_kept_apart(store: &dyn SessionStore) {
 async fn a_failed_write_changes_nothing(store: &dyn SessionStore) {
     let new = NewSession::new("atomic", "cli");
     let id = start(store, new.clone(), vec![say("kept")]).await;
-    assert_eq!(kind(store.create(new).await), Some(Conflict));
+    assert_eq!(kind(store.create(new).await), Some(AlreadyExists));
     start(store, NewSession::new("atomic", "cli"), vec![Change::SetTitle("Taken".into())]).await;
     let before = store.load(&Scope::Shared, &id).await.unwrap();
     for (bad, expected) in [
-        (Change::SetTitle("Taken".into()), Conflict),
+        (Change::SetTitle("Taken".into()), AlreadyExists),
         (Change::SetTitle("x".repeat(101)), Invalid),
         (Change::Rewind(MessageId::new(-1)), NotFound),
     ] {

@@ -9,8 +9,8 @@ use tokio::sync::Semaphore;
 
 use super::error::Result;
 use super::schema;
+use crate::MemoryError;
 use crate::blocking::blocking;
-use crate::{MemoryError, MemoryErrorKind};
 
 const READERS: usize = 4;
 
@@ -142,8 +142,7 @@ pub(super) fn held<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
 }
 
 fn connect(path: &Path, flags: OpenFlags) -> Result<Connection> {
-    hermes_files::check_not_emptied(path)
-        .map_err(|error| MemoryError::new(MemoryErrorKind::Corrupt, error.to_string()))?;
+    hermes_files::check_not_emptied(path).map_err(crate::disk_error::file_error)?;
     let flags = flags | OpenFlags::SQLITE_OPEN_READ_WRITE | OpenFlags::SQLITE_OPEN_NO_MUTEX;
     let mut db = Connection::open_with_flags(path, flags)?;
     db.busy_handler(Some(pause))?;

@@ -32,24 +32,9 @@ impl Failure {
     }
 
     pub(super) fn explain(self, database: &Path) -> MemoryError {
-        use MemoryErrorKind::{Corrupt, Invalid, Unavailable};
-        const DAMAGED: &str = "is damaged, and was left as it is; restore it from a backup";
+        use MemoryErrorKind::{Corrupt, Unavailable};
         let (kind, problem) = match &self {
-            Self::Sql(error) => match error.sqlite_error_code() {
-                Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => (Corrupt, DAMAGED),
-                Some(ErrorCode::DiskFull) => (Unavailable, "cannot grow; free some disk space"),
-                Some(ErrorCode::ReadOnly | ErrorCode::CannotOpen | ErrorCode::PermissionDenied) => {
-                    (Unavailable, "cannot be opened for writing; make it and its folder writable")
-                }
-                Some(ErrorCode::DatabaseBusy | ErrorCode::DatabaseLocked) => {
-                    (Unavailable, "stayed locked by another program; try again")
-                }
-                Some(ErrorCode::SystemIoFailure) => {
-                    (Unavailable, "cannot be read or written; check that the disk has free space")
-                }
-                Some(ErrorCode::TooBig) => (Invalid, "cannot hold a value of more than 1 GB"),
-                _ => (Unavailable, "cannot be used"),
-            },
+            Self::Sql(error) => crate::disk_error::database_problem(error),
             Self::Json(_) => (Corrupt, "holds a value that cannot be read"),
             Self::File(_) | Self::Index(_) | Self::Refused(_) => (Unavailable, "cannot be used"),
         };

@@ -135,9 +135,7 @@ const FULL_TEXT_PARTS: [&str; 4] = ["", "_insert", "_delete", "_update"];
 pub(super) fn prepare(db: &mut Connection) -> Result<()> {
     let present = names(db)?;
     check_versions(db, &present)?;
-    if OBJECTS.iter().all(|(_, name, _)| present.contains(*name))
-        && FULL_TEXT.iter().all(|(table, _)| has_full_text(&present, table))
-    {
+    if OBJECTS.iter().all(|(_, name, _)| present.contains(*name)) && has_all_full_text(&present) {
         return Ok(());
     }
     let db = db.transaction_with_behavior(TransactionBehavior::Immediate)?;
@@ -162,7 +160,23 @@ pub(super) fn prepare(db: &mut Connection) -> Result<()> {
                          WHERE NOT EXISTS (SELECT 1 FROM schema_version)";
     db.execute(first_version, [ORIGINAL_VERSION])?;
     db.execute("INSERT OR IGNORE INTO hermes_rs_meta VALUES ('format', ?)", [FORMAT])?;
-    Ok(db.commit()?)
+    db.commit()?;
+    // A database that we have not opened before may never have had them.
+    if present.contains("hermes_rs_meta") && !has_all_full_text(&present) {
+        tell_of_rebuild("missing");
+    }
+    Ok(())
+}
+
+fn has_all_full_text(present: &HashSet<String>) -> bool {
+    FULL_TEXT.iter().all(|(table, _)| has_full_text(present, table))
+}
+
+fn tell_of_rebuild(state: &str) {
+    tracing::warn!(
+        target: "hermes::repair",
+        "the full-text tables of the session database were {state}, and were rebuilt"
+    );
 }
 
 /// Makes the full-text tables anew, provided that the messages themselves are sound.
@@ -180,7 +194,7 @@ pub(super) fn repair_full_text(db: &mut Connection) -> Result<()> {
         build_full_text(&db, table, arguments)?;
     }
     db.commit()?;
-    tracing::warn!(target: "hermes::repair", "the full-text tables of the session database were damaged, and were rebuilt");
+    tell_of_rebuild("damaged");
     Ok(())
 }
 

@@ -88,6 +88,7 @@ async fn a_checkpoint_that_was_cut_short_is_never_put_back() {
             std::fs::write(&file, &sound[..length]).unwrap();
             let error = checkpoints.rollback(&bench.shells, user, session, 1).await.unwrap_err();
             assert!(error.to_string().contains("is damaged"), "{error}");
+            assert_eq!(error.kind(), hermes_tools::EnvErrorKind::Corrupt);
             assert_eq!(bench.get("a").await, b"new");
         }
         std::fs::write(&file, sound).unwrap();

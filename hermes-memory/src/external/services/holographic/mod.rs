@@ -19,6 +19,7 @@ use rusqlite::{Connection, ErrorCode, TransactionBehavior};
 
 use super::guests_only;
 use crate::disk::{blocking, file_error, remove_if_exists, user_key, with_suffix};
+use crate::disk_error::database_problem;
 use crate::{EndedSession, FinishedTurn, MemoryError, MemoryErrorKind, MemoryProvider, Prefetch};
 
 const MAX_EXTRACTED_CHARS: usize = 400;
@@ -58,7 +59,9 @@ impl Holographic {
         let path = self.file(user);
         blocking(move || match fs::metadata(&path) {
             Err(error) if error.kind() == ErrorKind::NotFound => Ok(T::default()),
-            Ok(file) if file.len() == 0 => Ok(T::default()),
+            Ok(file) if file.len() == 0 => {
+                hermes_files::check_not_emptied(&path).map(|()| T::default()).map_err(file_error)
+            }
             _ => open(&path).and_then(|db| work(&db)).map_err(|error| failed(&path, error)),
         })
         .await
@@ -73,9 +76,7 @@ impl Holographic {
         let path = self.file(user);
         blocking(move || {
             let _lock = FileLock::beside(&path).map_err(file_error)?;
-            hermes_files::check_not_emptied(&path).map_err(|error| {
-                MemoryError::new(MemoryErrorKind::Corrupt, error.to_string()).with_source(error)
-            })?;
+            hermes_files::check_not_emptied(&path).map_err(file_error)?;
             if !path.exists() {
                 hermes_files::write_atomic(&path, "").map_err(file_error)?;
             }
@@ -98,14 +99,11 @@ fn open(path: &Path) -> rusqlite::Result<Connection> {
 }
 
 fn failed(path: &Path, error: rusqlite::Error) -> MemoryError {
-    let kind = match error.sqlite_error_code() {
-        Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase) => MemoryErrorKind::Corrupt,
-        Some(ErrorCode::ConstraintViolation) => {
-            return MemoryError::new(MemoryErrorKind::Invalid, "another fact has that text");
-        }
-        _ => MemoryErrorKind::Unavailable,
-    };
-    MemoryError::new(kind, format!("cannot use {}: {error}", path.display())).with_source(error)
+    if error.sqlite_error_code() == Some(ErrorCode::ConstraintViolation) {
+        return MemoryError::new(MemoryErrorKind::Invalid, "another fact has that text");
+    }
+    let (kind, problem) = database_problem(&error);
+    MemoryError::new(kind, format!("{} {problem} ({error})", path.display())).with_source(error)
 }
 
 #[async_trait]

@@ -92,7 +92,7 @@ impl SearchIndex {
         let is_latest = |open: &Arc<Snapshot>| tokens.ends_with(&open.progress.token);
         if !opened.as_ref().is_some_and(|open| is_latest(open) && open.is_current(&self.folder)) {
             *opened = match contain(|| Snapshot::open(&self.folder)) {
-                Ok(snapshot) => Some(Arc::new(snapshot)),
+                Ok(snapshot) => snapshot.map(Arc::new),
                 Err(error) => {
                     tracing::debug!(%error, "the search index cannot be opened");
                     None
@@ -101,6 +101,12 @@ impl SearchIndex {
         }
         let known = |open: &Arc<Snapshot>| tokens.split(' ').any(|t| t == open.progress.token);
         Ok(opened.clone().filter(known))
+    }
+
+    /// Whether an index was written for this database, and is there but cannot be opened.
+    fn is_broken(&self, db: &Connection) -> Result<bool> {
+        let was_written = schema::meta(db, TOKENS)?.is_some_and(|tokens| !tokens.is_empty());
+        Ok(was_written && self.exists() && contain(|| Snapshot::open(&self.folder)).is_err())
     }
 
     /// Has the index rebuilt, by whichever process comes to it first.

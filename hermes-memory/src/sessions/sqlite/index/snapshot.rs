@@ -40,7 +40,8 @@ fn modified(path: &Path) -> tantivy::Result<SystemTime> {
 }
 
 impl Snapshot {
-    pub(super) fn open(folder: &Path) -> Result<Self> {
+    /// `None` if another version wrote the index in its own format.
+    pub(super) fn open(folder: &Path) -> Result<Option<Self>> {
         let written = modified(&folder.join("meta.json"))?;
         let index = Index::open_in_dir(folder)?;
         // Keeps a writer from removing files meanwhile. A read-only folder has no writer.
@@ -48,7 +49,7 @@ impl Snapshot {
         let commit = index.load_metas()?;
         let progress: Progress = serde_json::from_str(&commit.payload.unwrap_or_default())?;
         if progress.format != (FORMAT, hermes_text::TERMS_VERSION) {
-            return Err(damaged("it is in another format"));
+            return Ok(None);
         }
         // Checksums are too slow for every start, so only files touched since are checked.
         let files = std::fs::read_dir(folder).map_err(TantivyError::from)?.flatten();
@@ -68,7 +69,7 @@ impl Snapshot {
             let columns = COLUMNS.into_iter().map(column).collect::<Result<_>>()?;
             segments.push(Segment { reader, columns });
         }
-        Ok(Self { progress, index, segments, written })
+        Ok(Some(Self { progress, index, segments, written }))
     }
 
     pub(super) fn is_current(&self, folder: &Path) -> bool {

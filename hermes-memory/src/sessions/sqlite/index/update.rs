@@ -69,6 +69,9 @@ impl SearchIndex {
         *held(&self.opened) = None;
         let snapshot = database.with(|db| self.snapshot(db))?;
         let was_there = snapshot.is_some();
+        if !was_there && database.with(|db| self.is_broken(db))? {
+            self.discard(database)?;
+        }
         let result = contain(|| self.write_piece(database, snapshot, effort));
         *held(&self.opened) = None;
         match result {

@@ -13,6 +13,7 @@ use super::screen::Screen;
 use super::signals::Signal;
 use super::view::TurnView;
 use crate::failure::Outcome;
+use crate::output;
 use crate::render::{DIM, Line, PLAIN, YELLOW};
 
 const FRAME: Duration = Duration::from_millis(40);
@@ -120,7 +121,8 @@ impl LiveTurn<'_> {
 
     fn read_keys(&mut self) -> Outcome {
         let looks = self.console.looks;
-        if looks.has_hung_up() && !std::mem::replace(&mut self.console.leaving, true) {
+        let is_alone = looks.has_hung_up() || output::is_lost();
+        if is_alone && !std::mem::replace(&mut self.console.leaving, true) {
             self.interrupt();
         }
         while looks.interactive && !looks.has_hung_up() && event::poll(Duration::ZERO)? {

@@ -46,6 +46,7 @@ async fn converse(prompt: &str, args: &RunArgs, detail: Detail, context: &Contex
     let launch = Launch::new(home, args).await?;
     context.show_warnings();
 
+    let _exit = output::HeldExit::new();
     let as_json = args.json;
     let builder =
         launch.builder().on_notice(move |notice| show(&Event::Notice(notice), as_json, detail));
@@ -97,6 +98,9 @@ async fn follow(
                 show(&event, as_json, detail);
                 if let Event::Done(outcome) = event {
                     return Ok(outcome);
+                }
+                if output::is_lost() {
+                    turn.cancel();
                 }
             }
             _ = signals.next() => {

@@ -61,6 +61,7 @@ pub(crate) async fn run(args: RunArgs, context: &Context) -> Outcome {
     let launch = Launch::new(&home, &args).await?;
     home.take_warnings().into_iter().for_each(output::warn);
 
+    let _exit = output::HeldExit::new();
     let looks = Looks::detect();
     let (asker, asks) = mpsc::unbounded_channel();
     let console = Console {
@@ -91,7 +92,7 @@ pub(crate) async fn run(args: RunArgs, context: &Context) -> Outcome {
 impl Chat {
     /// A failed message does not end the chat, unless the input is a script that would carry on blindly.
     async fn converse(&mut self) -> Outcome {
-        while !self.console.leaving {
+        while !self.console.leaving && !output::is_lost() {
             let text = match self.console.queued.pop_front() {
                 Some(text) => text,
                 None => {

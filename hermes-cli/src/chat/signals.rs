@@ -11,25 +11,33 @@ pub(crate) enum Signal {
 }
 
 #[cfg(unix)]
-pub(crate) struct Signals([tokio::signal::unix::Signal; 3]);
+pub(crate) struct Signals {
+    caught: [tokio::signal::unix::Signal; 3],
+    /// A closing window is signalled by the shell and again by the kernel, which is not insisting.
+    has_hung_up: bool,
+}
 
 #[cfg(unix)]
 impl Signals {
     pub(crate) fn catch() -> io::Result<Self> {
         use tokio::signal::unix::{SignalKind, signal};
-        Ok(Self([
+        let caught = [
             signal(SignalKind::interrupt())?,
             signal(SignalKind::terminate())?,
             signal(SignalKind::hangup())?,
-        ]))
+        ];
+        Ok(Self { caught, has_hung_up: false })
     }
 
     pub(crate) async fn next(&mut self) -> Signal {
-        let [interrupt, terminate, hangup] = &mut self.0;
+        let [interrupt, terminate, hangup] = &mut self.caught;
         tokio::select! {
             _ = interrupt.recv() => Signal::Interrupt,
             _ = terminate.recv() => Signal::Quit,
-            _ = hangup.recv() => Signal::Quit,
+            _ = hangup.recv(), if !self.has_hung_up => {
+                self.has_hung_up = true;
+                Signal::Quit
+            }
         }
     }
 }

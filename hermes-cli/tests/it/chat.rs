@@ -1,11 +1,12 @@
 //! The interactive chat and `hermes setup`, at a terminal.
 
 use std::fs;
+use std::process::Stdio;
 
 use hermes_testkit::{ModelServer, Reply};
 use serde_json::json;
 
-use crate::support::{Sandbox, said, wait_until};
+use crate::support::{Run, Sandbox, said, wait_until};
 use crate::window::Window;
 
 fn chat(sandbox: &Sandbox) -> Window {
@@ -214,4 +215,34 @@ fn a_chat_ends_when_its_terminal_goes() {
     assert!(busy.exit_code().is_some());
     sandbox.run(&["-c", "-z", "More"]).ok();
     assert!(said(&server.requests()[1], "assistant")[0].contains("Half of it"));
+}
+
+#[test]
+fn output_that_cannot_be_written_stops_the_turn_and_keeps_what_was_said() {
+    for (args, has_reader_left, code) in
+        [(&[][..], false, 1), (&[], true, 0), (&["--json", "-z", "-"], true, 141)]
+    {
+        let server = ModelServer::from_fn(|request| match said(request, "user").concat() {
+            heard if heard.contains("More") => Reply::text("Back."),
+            _ => Reply::text("Half of it\n\nand").then_stall(),
+        });
+        let sandbox = Sandbox::with_model(&server, "");
+        sandbox.write("input", "Talk\n");
+        let stdout: Stdio = match has_reader_left {
+            true => std::io::pipe().unwrap().1.into(),
+            false => fs::File::create("/dev/full").unwrap().into(),
+        };
+        let stdin = fs::File::open(sandbox.home().join("input")).unwrap();
+        let run = sandbox.command(args).stdin(stdin).stdout(stdout).output().unwrap();
+        let stderr = Run::from(run).fails(code);
+        assert_eq!(stderr.contains("cannot write the output"), !has_reader_left, "{stderr}");
+
+        let sessions = sandbox.run(&["sessions", "list", "--json"]).json();
+        assert_eq!(sessions[0]["end_reason"], "cli_close");
+        if args.is_empty() {
+            sandbox.run(&["-c", "-z", "More"]).ok();
+            let last = server.requests().pop().unwrap();
+            assert!(said(&last, "assistant")[0].contains("Half of it"), "{last}");
+        }
+    }
 }

@@ -3,14 +3,17 @@
 //! Results go to stdout and all else to stderr. Control characters are removed, so that stored or
 //! downloaded text cannot drive the terminal.
 
+mod delivery;
+
 use std::borrow::Cow;
 use std::fmt::Display;
-use std::io::{self, ErrorKind, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::time::SystemTime;
 
 use serde::Serialize;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+pub(crate) use self::delivery::{HeldExit, is_lost, progress, raw};
 use crate::failure::{Failure, Outcome};
 
 /// Prints a line of the result.
@@ -126,31 +129,6 @@ pub(crate) fn can_prompt() -> bool {
 pub(crate) fn time(when: SystemTime) -> String {
     let Ok(when) = jiff::Timestamp::try_from(when) else { return "?".into() };
     hermes_files::system_time_zone().to_datetime(when).strftime("%Y-%m-%d %H:%M").to_string()
-}
-
-/// Writes to stdout as it is. Output that cannot be delivered ends the process, as in other Unix
-/// tools: quietly if the reader has left, and otherwise with an error.
-pub(crate) fn raw(text: &str) {
-    write(text, true);
-}
-
-/// Like [`raw`], for output in the middle of a turn: if the reader has left, that is a failure.
-pub(crate) fn progress(text: &str) {
-    write(text, false);
-}
-
-fn write(text: &str, is_work_done: bool) {
-    let mut stdout = io::stdout().lock();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-        Ok(()) => {}
-        Err(error) if error.kind() == ErrorKind::BrokenPipe => {
-            std::process::exit(if is_work_done { 0 } else { 141 })
-        }
-        Err(error) => {
-            note(format_args!("error: cannot write the output: {error}"));
-            std::process::exit(1);
-        }
-    }
 }
 
 /// The width of the terminal, if stdout is one.

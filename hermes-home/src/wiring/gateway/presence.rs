@@ -170,6 +170,7 @@ impl Presence {
         self.update(|status| status.exit_reason = Some(error.to_string()));
     }
 
+    #[cfg(feature = "telegram")]
     pub(super) fn expect(&self, platform: &str) {
         let connecting = PlatformStatus { state: "connecting".into(), ..Default::default() };
         self.update(|status| _ = status.platforms.insert(platform.into(), connecting));

@@ -103,8 +103,8 @@ fn ticks_in_several_processes_run_each_job_once() {
         create(&sandbox, &["every 1d", prompt]);
     }
     make_due(&sandbox, "cron/jobs.json");
-    let ticks = [(); 3].map(|()| sandbox.command(&["cron", "tick"]).spawn().unwrap());
-    let shown = ticks.map(|tick| Run::from(tick.wait_with_output().unwrap()).ok()).concat();
+    let ticks = sandbox.run_at_once([["cron", "tick"]; 3]);
+    let shown: String = ticks.into_iter().map(Run::ok).collect();
     let shown = shown + &sandbox.run(&["cron", "tick"]).ok();
     assert_eq!((shown.matches("catch-up").count(), server.requests().len()), (3, 3), "{shown}");
     assert!(!sandbox.run(&["cron", "status"]).ok().contains("not running"));

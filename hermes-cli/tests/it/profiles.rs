@@ -31,13 +31,10 @@ fn three_profiles_run_at_once_and_see_nothing_of_each_other() {
         write("skills/own/SKILL.md", format!("---\nname: {name}-skill\ndescription: A skill.\n---\nSteps."));
         server
     });
-    let running = NAMES.map(|name| {
-        sandbox
-            .command(&["--yolo", "-z", &format!("The lighthouse is {name}-talk"), "-p", name])
-            .spawn()
-    });
-    for child in running {
-        assert_eq!(Run::from(child.unwrap().wait_with_output().unwrap()).ok(), "Saved.\n");
+    let prompts = NAMES.map(|name| format!("The lighthouse is {name}-talk"));
+    let chats = prompts.iter().zip(NAMES).map(|(text, name)| ["--yolo", "-z", text, "-p", name]);
+    for run in sandbox.run_at_once(chats) {
+        assert_eq!(run.ok(), "Saved.\n");
     }
     for (name, server) in NAMES.iter().zip(&servers) {
         sandbox.run(&["-p", name, "-z", "Search"]).ok();

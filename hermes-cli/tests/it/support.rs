@@ -71,6 +71,16 @@ impl Sandbox {
         self.command(args).output().unwrap().into()
     }
 
+    /// Starts every command before it waits for any, and returns their runs in the same order.
+    pub(crate) fn run_at_once<'a>(
+        &self,
+        commands: impl IntoIterator<Item = impl AsRef<[&'a str]>>,
+    ) -> Vec<Run> {
+        let children: Vec<_> =
+            commands.into_iter().map(|args| self.command(args.as_ref()).spawn().unwrap()).collect();
+        children.into_iter().map(|child| child.wait_with_output().unwrap().into()).collect()
+    }
+
     pub(crate) fn run_with_input(&self, args: &[&str], input: impl AsRef<[u8]>) -> Run {
         let mut child = self.command(args).stdin(Stdio::piped()).spawn().unwrap();
         // A command may refuse its input before it has read all of it.

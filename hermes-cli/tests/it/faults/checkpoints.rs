@@ -6,7 +6,7 @@ use hermes_testkit::{ModelServer, Reply};
 use serde_json::json;
 
 use super::inject::{Disk, Kill};
-use crate::support::{Run, Sandbox, said};
+use crate::support::{Sandbox, said};
 
 const EDIT: &[&str] = &["-z", "Edit it"];
 
@@ -78,8 +78,8 @@ fn with_other_writers() {
     files.iter().for_each(|file| fs::write(file, "old\n").unwrap());
     let contents = || files.each_ref().map(|file| fs::read_to_string(file).unwrap());
 
-    for writer in names.map(|name| sandbox.command(&["-c", "-z", name]).spawn().unwrap()) {
-        Run::from(writer.wait_with_output().unwrap()).ok();
+    for writer in sandbox.run_at_once(names.map(|name| ["-c", "-z", name])) {
+        writer.ok();
     }
     assert_eq!(contents(), ["new\n"; 3]);
     sandbox.run_with_input(&["chat", "-c"], "/rollback 3\n").ok();

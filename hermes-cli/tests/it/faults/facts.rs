@@ -6,7 +6,7 @@ use hermes_testkit::{ModelServer, Reply};
 use serde_json::json;
 
 use super::inject::{Disk, Kill};
-use crate::support::{Run, Sandbox, said};
+use crate::support::{Sandbox, said};
 
 const CONFIG: &str =
     "memory: {provider: holographic}\nplugins: {hermes-memory-store: {db_path: facts/facts.db}}\n";
@@ -84,8 +84,8 @@ fn cut_short() {
 fn with_other_writers() {
     let (sandbox, _server) = with_a_fact();
     let texts = ["goats", "geese", "hens"];
-    for writer in texts.map(|text| sandbox.command(&["-z", text]).spawn().unwrap()) {
-        assert!(is_stored(&Run::from(writer.wait_with_output().unwrap()).ok()));
+    for writer in sandbox.run_at_once(texts.map(|text| ["-z", text])) {
+        assert!(is_stored(&writer.ok()));
     }
     let facts = tell(&sandbox, "list");
     assert!(facts.contains("bees") && texts.iter().all(|text| facts.contains(text)), "{facts}");

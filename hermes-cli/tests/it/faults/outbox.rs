@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use hermes_testkit::{ModelServer, Reply, tree};
 
 use super::inject::{Disk, Kill};
-use crate::support::{Run, Sandbox};
+use crate::support::Sandbox;
 
 const OUTBOX: &str = "memories/outbox";
 
@@ -87,8 +87,8 @@ fn cut_short() {
 fn with_other_writers() {
     let waiting = Waiting::new();
     let texts = ["I keep goats", "I keep geese", "I keep hens"];
-    for writer in texts.map(|text| waiting.sandbox.command(&["-z", text]).spawn().unwrap()) {
-        Run::from(writer.wait_with_output().unwrap()).ok();
+    for writer in waiting.sandbox.run_at_once(texts.map(|text| ["-z", text])) {
+        writer.ok();
     }
     assert!(waiting.holds("bees") && texts.iter().all(|text| waiting.holds(text)));
 }

@@ -2,7 +2,7 @@
 
 use super::inject::{Disk, Kill};
 use super::kinds::{holding, write_skill};
-use crate::support::{Run, Sandbox};
+use crate::support::Sandbox;
 
 const ROLLBACK: &[&str] = &["curator", "rollback"];
 const SKILLS: [&str; 2] = ["coffee", "tea"];
@@ -68,8 +68,8 @@ fn with_other_writers() {
     let first = snapshots(&sandbox).remove(0);
     let rollback = [ROLLBACK, &["--id", &first]].concat();
     let commands = [&rollback[..], &["curator", "backup"], &rollback, &["curator", "backup"]];
-    for writer in commands.map(|args| sandbox.command(args).spawn().unwrap()) {
-        Run::from(writer.wait_with_output().unwrap()).ok();
+    for writer in sandbox.run_at_once(commands) {
+        writer.ok();
     }
     assert!(is_rolled_back(&sandbox));
     // No snapshot caught the folder halfway.

@@ -3,7 +3,7 @@
 use hermes_core::skills::Author;
 
 use super::inject::{Disk, Kill};
-use crate::support::{Run, Sandbox};
+use crate::support::Sandbox;
 
 const OLD: &str = "You are brief.\n";
 const NEW: &str = "You are brief and kind.\n";
@@ -69,8 +69,7 @@ fn cut_short() {
 fn of_several_writers_one_wins() {
     let texts = ["One.\n", "Two.\n", "Three.\n"];
     let (sandbox, ids) = proposing(texts);
-    let writers = ids.map(|id| sandbox.command(&accept(&id)).spawn().unwrap());
-    let runs = writers.map(|writer| Run::from(writer.wait_with_output().unwrap()));
+    let runs = sandbox.run_at_once(ids.iter().map(|id| accept(id)));
     let won = texts.iter().zip(&runs).filter(|(_, run)| run.code == Some(0));
     assert_eq!(won.map(|(text, _)| *text).collect::<Vec<_>>(), [sandbox.read("SOUL.md")]);
     assert_eq!(sandbox.read("SOUL.md.bak"), OLD);

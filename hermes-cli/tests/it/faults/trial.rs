@@ -61,10 +61,8 @@ impl Trial {
 
     pub(super) fn write_at_once(mut self) {
         let (values, lines): (Vec<_>, Vec<_>) = (0..WRITERS).map(|_| self.prepare()).unzip();
-        let start = |line: &Vec<String>| self.sandbox.command(&words(line)).spawn().unwrap();
-        let writers: Vec<_> = lines.iter().map(start).collect();
-        for writer in writers {
-            Run::from(writer.wait_with_output().unwrap()).ok();
+        for writer in self.sandbox.run_at_once(lines.iter().map(|line| words(line))) {
+            writer.ok();
         }
         for value in values {
             self.settle(value, true, "other writers");

@@ -70,7 +70,8 @@ fn install(from: &Path, to: &Path) -> Result<(), HomeError> {
     create_private_dir(to.parent().unwrap_or(to)).map_err(HomeError::file)?;
     if to.is_symlink() || fs::rename(from, to).is_err() {
         hermes_files::write_atomic(to, fs::read(from).map_err(failed)?).map_err(HomeError::file)?;
+    } else {
+        hermes_files::sync_parent(to);
     }
-    hermes_files::sync_parent(to);
     Ok(())
 }
